@@ -40,7 +40,7 @@ const NEEDS: Record<FunctionName | 'gateway' | 'enrol' | 'nats', Needs> = {
   sweep: { table: READ_WRITE, readsDueIndex: true, sendsTo: ['outbound', 'result', 'sweep', 'watchdog'] },
   watchdog: { table: READ_WRITE, readsDueIndex: true, sendsTo: ['outbound', 'result'] },
   api: { table: READ_WRITE, readsDueIndex: true, sendsTo: ['outbound', 'result', 'send'] },
-  gateway: { table: READ_WRITE, sendsTo: ['ack', 'result'], pollsFrom: ['outbound', 'send'] },
+  gateway: { table: READ_WRITE, sendsTo: ['ack', 'result', 'outbound'], pollsFrom: ['outbound', 'send'] },
   // These two face the internet, so they cannot read or write a delivery.
   enrol: { table: ['GetItem', 'BatchGetItem', 'PutItem'], partitions: ENROLMENT_PARTITIONS, sendsTo: [] },
   nats: { table: ['Query'], partitions: [SIGNERS.pk], sendsTo: [] },

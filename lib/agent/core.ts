@@ -62,7 +62,7 @@ export function createAgentCore(ports: AgentPorts, options: CoreOptions = {}): A
   const handlers = new Map<string, Registration>();
   const recorder = new Recorder(ports);
   const instance = Math.floor(ports.random() * Number.MAX_SAFE_INTEGER).toString(36);
-  const retrier = new ReportRetrier(ports, instance);
+  const retrier = new ReportRetrier(ports, instance, recorder.runs);
   let wakeCounter: WakeCounter | undefined;
   const wakes = () => wakeCounter?.count() ?? 0;
   let wakesAtConnect = 0;

@@ -9,9 +9,6 @@ import { thinnedProgress } from './progress.ts';
 import type { RunResult, Started } from './records.ts';
 import type { ReportRetrier } from './report-retrier.ts';
 
-export const INTERRUPTED =
-  'Interrupted: the agent stopped before the command finished, so it may have had some effect.';
-
 /** The `reason` of a handler's signal when an operator has stopped the command. */
 export class CommandStopped extends Error {
   override readonly name = 'CommandStopped';
@@ -44,8 +41,8 @@ export const maskOf = (input: unknown): Mask => new Mask(secretsOf(input).map(([
 /** Calls a handler once, and sends its progress and its live output meanwhile. Never throws. */
 export async function execute(clock: Clock, retrier: ReportRetrier, execution: Execution): Promise<RunResult> {
   const { record, work, input, signal } = execution;
-  const { delivery, starts: run } = record;
-  const progress = thinnedProgress(clock, () => retrier.sendUntilStored({ delivery, result: 'PROGRESS' }));
+  const { delivery, starts: run, ranBy } = record;
+  const progress = thinnedProgress(clock, () => retrier.sendUntilStored({ delivery, result: 'PROGRESS', ranBy }));
   const sendLog = (part: Omit<LogPart, 'run'>, onStored: () => void) =>
     retrier.sendUntilStored({ delivery, result: 'PROGRESS', log: { run, ...part } }, onStored);
   const log = new LiveLog(clock, maskOf(input), sendLog);

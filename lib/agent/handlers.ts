@@ -59,12 +59,19 @@ export class CommandFailure extends Error {
   }
 }
 
+export const INTERRUPTED =
+  'Interrupted: the agent stopped before the command finished, so it may have had some effect.';
+
+/** A failure that leaves its delivery in doubt. */
+export class Interruption extends CommandFailure {}
+
 export function failure(error: unknown): RunResult {
   const hasOutput = error instanceof Error && error.name === 'CommandFailure';
   return {
     result: 'FAILED',
     error: messageOf(error),
     output: hasOutput ? (error as CommandFailure).output : undefined,
+    interrupted: error instanceof Interruption || undefined,
   };
 }
 

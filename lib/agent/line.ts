@@ -59,6 +59,8 @@ export class Line {
     const known = this.#places.get(delivery.dispatchId);
     if (!known && this.#places.size >= MOST_WAITING) return false;
     const place = known ?? this.#add(delivery);
+    // Its answers name the latest send.
+    place.delivery = delivery;
     // A repeat shows that Waybill is tired of waiting for an answer.
     if (known?.state === 'held') this.#giveBack(place);
     else {

@@ -16,6 +16,7 @@ const runResultSchema = z.object({
   error: z.string().optional(),
   superseded: z.boolean().optional(),
   stopped: z.boolean().optional(),
+  interrupted: z.boolean().optional(),
   ranBy: z.string().optional(),
 });
 export type RunResult = z.infer<typeof runResultSchema>;

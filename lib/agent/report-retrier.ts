@@ -5,6 +5,7 @@ import { backoffMs } from '../support/retry.ts';
 import { fit, type OwnReport } from './encode-report.ts';
 import type { AgentPorts } from './ports.ts';
 import { jsonOrNothing } from './records.ts';
+import type { RunIndex } from './run-index.ts';
 
 const REPEAT = { firstMs: 2000, longestMs: 60_000 };
 /** A large report gets the time to cross a slow link before a second copy is put behind it. */
@@ -28,17 +29,21 @@ export class ReportRetrier {
   readonly #byReply = new Map<string, PendingReport>();
   /** Tells receipts for this start of the agent from those for an earlier one. */
   readonly #instance: string;
+  readonly #runs: Pick<RunIndex, 'knownSinceMs'>;
   #count = 0;
   #closed = false;
   #onEmpty: (() => void) | undefined;
 
-  constructor(ports: AgentPorts, instance: string) {
+  constructor(ports: AgentPorts, instance: string, runs: Pick<RunIndex, 'knownSinceMs'>) {
     this.#ports = ports;
     this.#instance = instance;
+    this.#runs = runs;
   }
 
-  sendOnce(report: OwnReport, replySuffix?: string): number {
+  sendOnce(given: OwnReport, replySuffix?: string): number {
     const { transport } = this.#ports;
+    const isNotRun = given.result === 'BUSY' || given.result === 'READY' || given.superseded;
+    const report = isNotRun ? { ...given, knownSinceMs: this.#runs.knownSinceMs } : given;
     const body = JSON.stringify(fit(report, Math.min(LIMITS.reportBytes, transport.maxBytes())));
     if (!this.#closed) transport.publish(DELIVERY_RESULT, body, replySuffix);
     return body.length;

@@ -20,6 +20,8 @@ const oldest = <K>(keyed: Map<K, unknown>): K => keyed.keys().next().value as K;
 
 /** What the journal's records add up to. It forgets as it goes, so replaying the records forgets the same. */
 export class RunIndex {
+  /** The earliest send that it has seen. The journal goes back at least that far, by the gateway's clock. */
+  knownSinceMs: number | undefined;
   readonly #open = new Map<string, { record: Started | Finished; length: number }>();
   readonly #stored = new Map<string, Finished>();
   readonly #outputLengths = new Map<string, number>();
@@ -51,12 +53,17 @@ export class RunIndex {
     return record?.kind === 'finished' && record.verdict.result === 'DONE';
   }
 
+  noteSend({ sentAtMs }: DeliveryRef): void {
+    if (sentAtMs !== undefined) this.knownSinceMs = Math.min(sentAtMs, this.knownSinceMs ?? Infinity);
+  }
+
   apply(record: JournalRecord, length: number): void {
     if (record.kind === 'newest') this.#raise(record.target, record.sequence);
     else if (record.kind === 'stored') this.#store(record.dispatchId);
     else if (record.kind === 'withdrawn') this.withdraw(record.dispatchId);
     else {
       const { delivery } = record;
+      this.noteSend(delivery);
       this.withdraw(delivery.dispatchId);
       this.#open.set(delivery.dispatchId, { record, length });
       this.#openLength += length;

@@ -2,8 +2,8 @@ import { orderOf } from '../protocol/order.ts';
 import { within } from '../support/clock.ts';
 import { type Admitted, admit, keptPayload, obsolete } from './admission.ts';
 import { sendable } from './encode-report.ts';
-import { CommandStopped, execute, INTERRUPTED, isStopped, masked } from './execution.ts';
-import { failure, type Handler, type Registration } from './handlers.ts';
+import { CommandStopped, execute, isStopped, masked } from './execution.ts';
+import { failure, type Handler, INTERRUPTED, type Registration } from './handlers.ts';
 import { Line } from './line.ts';
 import type { AgentPorts } from './ports.ts';
 import type { Recorder } from './recorder.ts';
@@ -75,6 +75,7 @@ export class Runner {
   }
 
   async take(delivery: Ref, payload: unknown): Promise<void> {
+    this.#recorder.runs.noteSend(delivery);
     if (this.#answerRepeat(delivery)) return;
     const { dispatchId } = delivery;
     const arrival = this.#arrivals.get(dispatchId) ?? { wakes: this.#parts.wakes(), isCalledOff: false };
@@ -173,7 +174,8 @@ export class Runner {
       if (starts >= MOST_STARTS) throw new Error(`${INTERRUPTED} It was started ${starts} times.`);
       this.#start({ ...record, starts: starts + 1 }, admit(this.#parts.handlers, delivery, payload), work);
     } catch (error) {
-      const end = (output?: unknown) => void this.#finish(delivery, { ...failure(error), output, ranBy });
+      const end = (output?: unknown) =>
+        void this.#finish(delivery, { ...failure(error), interrupted: true, output, ranBy });
       if (this.#ports.transcripts) void this.#ports.transcripts.salvage(delivery.dispatchId).then(end);
       else end();
     }

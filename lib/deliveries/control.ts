@@ -5,7 +5,7 @@ import type { Control } from '../protocol/wire.ts';
 import type { Engine } from '../store/engine.ts';
 import { enqueue } from '../store/envelope.ts';
 import type { Entry } from './queue-entries.ts';
-import { hasResult } from './rules/row.ts';
+import { isTaken } from './rules/doubt.ts';
 import type { Change } from './update.ts';
 
 /** Has the gateway tell each delivery's machine. Like any message to a machine, it may be lost. */
@@ -18,7 +18,7 @@ export const tellMachines = (engine: Engine, action: Control['action'], ids: rea
 
 /** Whether the machine may hold a command that it must now leave alone. */
 function isCalledOff({ row, before }: Change): boolean {
-  if (before?.status !== 'PENDING' || row.send || row.ackedAtMs !== undefined || hasResult(row)) return false;
+  if (before?.status !== 'PENDING' || row.send || isTaken(row)) return false;
   const wasOut = !!(before.send || before.inLine);
   const wasSent = row.sentAtMs !== undefined;
   // Word of the first send may still be on its way, and a BUSY answers only one copy of the command.

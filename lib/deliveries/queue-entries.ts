@@ -12,7 +12,13 @@ const id = z.string().refine(isDeliveryId, 'is not a delivery id');
 const entry = <K extends string, S extends z.ZodRawShape>(kind: K, shape: S) =>
   z.object({ kind: z.literal(kind), ...shape });
 
-const sent = z.object({ queuedAtMs: time, atMs: time, inDoubt: z.boolean().optional(), blind: z.boolean().optional() });
+const sent = z.object({
+  queuedAtMs: time,
+  atMs: time,
+  inDoubt: z.boolean().optional(),
+  blind: z.boolean().optional(),
+  unheard: z.boolean().optional(),
+});
 /** Set when the gateway had taken the machine to be offline until this. */
 const back = z.boolean().optional();
 
@@ -48,7 +54,9 @@ export const reportEntrySchema = z.discriminatedUnion('kind', [
     retryAfterMs: time.optional(),
     inLine: z.boolean().optional(),
     superseded: z.boolean().optional(),
+    notRun: z.object({ fromMs: time, untilMs: time }).optional(),
     stopped: z.boolean().optional(),
+    interrupted: z.boolean().optional(),
     ranBy: z.string().optional(),
     /** These three are for a report that was made of a signal. */
     source: z.literal('signal').optional(),

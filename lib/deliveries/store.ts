@@ -38,7 +38,7 @@ export const readable = (rows: readonly (FoundRow | undefined)[]): StoredRow[] =
 function dueOf({ clock, settings }: Engine, row: Row, previous: Due | undefined): Due | undefined {
   const { enabled, interval } = settings.delivery.sweep;
   const nowMs = clock.nowMs();
-  const isSettled = isFinal(row.status) && !row.owed;
+  const isSettled = isFinal(row.status) && !row.owed && row.doubt !== 'UNTOLD';
   const stopAtMs = retellAtMs(row);
   if (isSettled && stopAtMs === Infinity) return undefined;
   const lane = (row.status === 'PENDING' ? SWEEP_LANES : WATCH_LANES).of(row.id);

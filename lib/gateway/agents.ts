@@ -4,7 +4,7 @@ import type { CircuitState } from '../support/breaker.ts';
 import { TIMED_OUT, within } from '../support/clock.ts';
 import { Intake } from './intake.ts';
 import type { AgentLink } from './link.ts';
-import { runPublisher } from './publisher.ts';
+import { Outbound } from './outbound.ts';
 import { SendGate } from './send-gate.ts';
 
 /** For each of the three steps of a stop. */
@@ -42,7 +42,8 @@ export function startAgents(
     },
     message: (subject, body, reply) => intake.take(subject, body, reply),
   });
-  const running = Promise.all([runPublisher({ engine, link, gate, intake, signal }), presence.run(link, signal)]);
+  const outbound = new Outbound({ engine, link, gate, intake }, signal);
+  const running = Promise.all([outbound.run(), presence.run(link, signal)]);
 
   return {
     async stop() {
@@ -52,7 +53,8 @@ export function startAgents(
       const hasLeft = (await within(clock, DRAIN_MS, link.leave())) !== TIMED_OUT;
       sends.flush();
       if (hasLeft) intake.sayGoodbye();
-      await within(clock, DRAIN_MS, Promise.all([buffers.ack.drained(), buffers.result.drained()]));
+      await within(clock, DRAIN_MS, Promise.all([buffers.ack.drained(), buffers.result.drained(), outbound.settled()]));
+      outbound.close();
       buffers.ack.close();
       buffers.result.close();
       await link.stop();

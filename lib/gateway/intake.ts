@@ -69,6 +69,16 @@ export class Intake implements Teller {
   /** Queues the gateway's own word. False when there is no room. */
   readonly tell = (entry: ReportEntry): boolean => this.#post(this.buffers.ack, toBuffered(entry));
 
+  /** Resolves once word of every send so far, or its answer, is in a queue. False if any was lost since that count. */
+  async wordQueued(lostWords: number): Promise<boolean> {
+    await this.sends.told();
+    if (this.sends.lostWords > lostWords) return false;
+    // In this order, since an ack may move over to travel with its result.
+    await this.buffers.ack.passed();
+    await this.buffers.result.passed();
+    return true;
+  }
+
   hasSpareRoom(): boolean {
     return this.buffers.ack.hasRoom(SPARE_BYTES);
   }
@@ -155,6 +165,8 @@ export class Intake implements Teller {
     if (isReport) {
       entry.sent = ack?.entry.sent ?? this.sends.sentOf(peer, entry.id);
       entry.ackedAtMs = ack?.entry.atMs;
+      // Each send has reached both agents, and one cannot speak for the other.
+      if (peer.twins?.mayHaveBeenTwo) entry.notRun = undefined;
     } else {
       entry.likely = peer.targets?.likely(entry.body, isResult, entry.atMs);
       entry.sends = this.sends.unanswered(peer, entry.likely);

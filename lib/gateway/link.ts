@@ -2,11 +2,16 @@ export interface AgentMessage {
   subject: string;
   /** A large one is UTF-8 already. */
   body: string | Buffer;
+  /** The server is asked to say so if nobody is subscribed to it. */
+  isWatched?: boolean;
 }
 
 export type SendOutcome =
-  /** The server answered a round trip made after the last message. It refused the subjects in `denied`. */
-  | { kind: 'confirmed'; denied: ReadonlySet<string> }
+  /**
+   * The server answered a round trip made after the last message. It refused the subjects in `denied`, and had no
+   * subscriber for the watched messages in `unheard`.
+   */
+  | { kind: 'confirmed'; denied: ReadonlySet<string>; unheard: ReadonlySet<AgentMessage> }
   /** No answer in time, or the connection was lost meanwhile: any of the messages may have arrived. */
   | { kind: 'inDoubt'; cause: string };
 
@@ -33,6 +38,6 @@ export interface AgentLink {
   maxBytes(): number;
   /** Leaves new reports to other gateways. Resolves once those on their way here have been handed over. */
   leave(): Promise<void>;
-  /** UnansweredSends the replies that are left, and closes. */
+  /** Sends the replies that are left, and closes. */
   stop(): Promise<void>;
 }

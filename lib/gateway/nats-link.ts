@@ -5,11 +5,14 @@ import { HEARTBEAT, machineSubject, PROBE_SUBJECT, REPORT_SUFFIXES } from '../pr
 import { messageOf } from '../support/errors.ts';
 import { asBytes } from '../support/json-text.ts';
 import type { Log } from '../support/log.ts';
-import type { AgentLink, AgentLinkListener } from './link.ts';
+import type { AgentLink, AgentLinkListener, AgentMessage } from './link.ts';
 
 const FOR_EVERY_GATEWAY = [machineSubject('*', HEARTBEAT), PROBE_SUBJECT];
 const FOR_ONE_GATEWAY = REPORT_SUFFIXES.map((suffix) => machineSubject('*', suffix));
 const QUEUE_GROUP = 'waybill-gateway';
+/** A watched command's reply subject starts with this. The gateway's rights cover it, and no machine has that id. */
+const UNHEARD = machineSubject('~', '');
+const NO_RESPONDERS = 503;
 
 const RECONNECT = { firstMs: 100, longestMs: 5000 };
 const PING_MS = 5000;
@@ -28,11 +31,11 @@ export interface NatsLinkOptions {
 }
 
 /** False when the message was refused here, and nothing was written. */
-function publish(session: Session, subject: string, body: string | Buffer): boolean {
+function publish(session: Session, subject: string, body: string | Buffer, reply?: string): boolean {
   if (WILDCARD.test(subject)) return false;
   try {
     // Small buffers come from a pool, which the client's own encoder does not use.
-    session.connection.publish(subject, asBytes(body));
+    session.connection.publish(subject, asBytes(body), { reply });
     return true;
   } catch {
     return false;
@@ -42,10 +45,20 @@ function publish(session: Session, subject: string, body: string | Buffer): bool
 export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: NatsLinkOptions): AgentLink {
   /** For each send that waits for its round trip, the subjects refused since it began. */
   const refusals = new Set<Set<string>>();
+  /** The same sends by their numbers, each with the places of its messages that nobody was subscribed to. */
+  const unheardPlaces = new Map<number, number[]>();
+  let sendCount = 0;
   let kept: KeptConnection | undefined;
   let reports: Subscription[] = [];
   let hasLeft = false;
   let maxBytes = DEFAULT_MAX_BYTES;
+
+  /** The server says this to the publisher alone, before it answers the round trip. A stream's ack comes here too. */
+  function noteUnheard(error: Error | null, message: Msg): void {
+    if (error || message.headers?.code !== NO_RESPONDERS) return;
+    const [number, place] = message.subject.slice(UNHEARD.length).split('.');
+    unheardPlaces.get(Number(number))?.push(Number(place));
+  }
 
   function subscribe({ connection }: Session, listener: AgentLinkListener): void {
     const callback = (error: Error | null, message: Msg) => {
@@ -59,6 +72,7 @@ export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: Nat
     };
     maxBytes = connection.info?.max_payload ?? maxBytes;
     for (const subject of FOR_EVERY_GATEWAY) connection.subscribe(subject, { callback });
+    connection.subscribe(`${UNHEARD}>`, { callback: noteUnheard });
     const shared = hasLeft ? [] : FOR_ONE_GATEWAY;
     reports = shared.map((subject) => connection.subscribe(subject, { callback, queue: QUEUE_GROUP }));
   }
@@ -88,14 +102,21 @@ export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: Nat
       const session = kept?.session();
       if (!session) return { kind: 'inDoubt', cause: 'Not connected' };
       const refused = new Set<string>();
+      const [number, places] = [++sendCount, [] as number[]];
       refusals.add(refused);
-      for (const { subject, body } of messages) if (!publish(session, subject, body)) refused.add(subject);
+      unheardPlaces.set(number, places);
+      for (const [place, { subject, body, isWatched }] of messages.entries()) {
+        const reply = isWatched ? `${UNHEARD}${number}.${place}` : undefined;
+        if (!publish(session, subject, body, reply)) refused.add(subject);
+      }
       const cause = await session.flush(answerMs);
       refusals.delete(refused);
+      unheardPlaces.delete(number);
       if (cause) return { kind: 'inDoubt', cause };
-      if (refused.size === 0) return { kind: 'confirmed', denied: refused };
+      const unheard = new Set(places.map((place) => messages[place] as AgentMessage));
+      if (refused.size === 0) return { kind: 'confirmed', denied: refused, unheard };
       const own = messages.map(({ subject }) => subject);
-      return { kind: 'confirmed', denied: new Set(own.filter((subject) => refused.has(subject))) };
+      return { kind: 'confirmed', denied: new Set(own.filter((subject) => refused.has(subject))), unheard };
     },
 
     reply(subject, body) {

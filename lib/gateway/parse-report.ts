@@ -2,17 +2,21 @@
 
 import type { EntryOf } from '../deliveries/queue-entries.ts';
 import { clipped } from '../deliveries/rules/changes.ts';
+import type { NotRun } from '../deliveries/rules/doubt.ts';
 import { type Heartbeat, LONGEST_HEARTBEAT_BYTES, type Profile, profileSchema } from '../protocol/heartbeat.ts';
 import { isDeliveryId, machineOf } from '../protocol/ids.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRecord, isTooDeep, parseJson, parseOrRefuse } from '../protocol/parse.ts';
 import { DELIVERY_RESULT } from '../protocol/subjects.ts';
-import { reportSchema } from '../protocol/wire.ts';
+import { type Report, reportSchema } from '../protocol/wire.ts';
 import { toMs } from '../settings/policy.ts';
 import { WaybillError } from '../support/errors.ts';
 
 /** So that an agent that is always BUSY cannot ask for a storm. */
 const SHORTEST_RETRY_SECONDS = 0.1;
+
+/** An answer that does not say which send it is to is taken to be as prompt as this. */
+const PROMPT_MS = 5000;
 
 const utf8 = new TextDecoder();
 
@@ -47,21 +51,36 @@ function errorText(error: unknown): string | undefined {
   return isTooDeep(error) ? 'The error was too deeply nested to keep.' : JSON.stringify(error);
 }
 
+/** An agent speaks for the send that it answers, and for earlier ones only as far back as it says that it remembers. */
+function notRunOf({ delivery: { sentAtMs }, knownSinceMs }: Report, atMs: number): NotRun {
+  if (sentAtMs === undefined) return { fromMs: atMs - PROMPT_MS, untilMs: atMs };
+  return { fromMs: Math.min(sentAtMs, knownSinceMs ?? Infinity), untilMs: sentAtMs };
+}
+
 function readReport(machineId: string, body: unknown, bytes: number, atMs: number): EntryOf<'report' | 'log'> {
-  const { delivery, result, retryAfterSeconds, superseded, ...report } = parseOrRefuse(reportSchema, body);
+  const report = parseOrRefuse(reportSchema, body);
+  const { delivery, result, retryAfterSeconds, superseded } = report;
   const id = delivery.dispatchId;
   if (!isDeliveryId(id) || machineOf(id) !== machineId) {
     throw new WaybillError('FORBIDDEN', 'delivery.dispatchId: is not a delivery of this machine');
   }
   if (result === 'PROGRESS' && report.log) return { kind: 'log', dispatchId: id, atMs, ...report.log };
   const ranBy = report.ranBy ?? undefined;
-  if (result === 'ACKED' || result === 'PROGRESS' || result === 'READY')
-    return { kind: 'report', id, result, atMs, ranBy };
+  if (result === 'ACKED' || result === 'PROGRESS') return { kind: 'report', id, result, atMs, ranBy };
+  if (result === 'READY') return { kind: 'report', id, result, atMs, notRun: notRunOf(report, atMs) };
   if (result === 'BUSY') {
     const seconds = retryAfterSeconds ?? undefined;
     const retryAfterMs =
       seconds === undefined ? undefined : toMs(Math.min(Math.max(seconds, SHORTEST_RETRY_SECONDS), LIMITS.seconds));
-    return { kind: 'report', id, result, atMs, retryAfterMs, inLine: report.inLine || undefined };
+    return {
+      kind: 'report',
+      id,
+      result,
+      atMs,
+      retryAfterMs,
+      inLine: report.inLine || undefined,
+      notRun: notRunOf(report, atMs),
+    };
   }
   const leftOut = whyLeftOut(report.output, bytes);
   const error = [leftOut, result === 'FAILED' && errorText(report.error)].filter(Boolean).join(' ');
@@ -74,7 +93,10 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
     output,
     error: clipped(error) || undefined,
     superseded: superseded || undefined,
+    // It never will run it, so that holds for later sends too.
+    notRun: superseded ? { ...notRunOf(report, atMs), untilMs: atMs } : undefined,
     stopped: report.stopped || undefined,
+    interrupted: report.interrupted || undefined,
     ranBy,
   };
 }

@@ -33,7 +33,7 @@ type Command = Pick<
 >;
 
 /** An entry that may be published now, or that never can be. */
-export type Publication = { entry: OutboundEntry; held?: StoredRow; sent?: [Command, Secret[]] } & (
+export type Publication = { entry: OutboundEntry; atMs: number; held?: StoredRow; sent?: [Command, Secret[]] } & (
   | { message: AgentMessage; fault?: undefined }
   | { message?: undefined; fault: string }
 );
@@ -69,6 +69,7 @@ export async function readPayloads({ table }: Engine, entries: readonly Outbound
 function pack(
   command: Command,
   suffix: string,
+  sentAtMs: number,
   payloads: ReadonlyMap<string, Buffer>,
   maxBytes: number,
   opened?: Opened,
@@ -83,6 +84,7 @@ function pack(
     targetId,
     dispatchId,
     sequence,
+    sentAtMs,
     latestWins,
     needs,
     order: command.order,
@@ -95,7 +97,7 @@ function pack(
   const bytes = 3 * body.length > maxBytes ? Buffer.byteLength(body) : 0;
   if (bytes > maxBytes) return { fault: `The command is ${bytes} bytes, and the agent link takes ${maxBytes}.` };
   const sent: Publication['sent'] = opened && [command, opened.secrets];
-  return { sent, message: { subject: machineSubject(machineOf(dispatchId), suffix), body } };
+  return { sent, message: { subject: machineSubject(machineOf(dispatchId), suffix), body, isWatched: true } };
 }
 
 /** Reads the rows, and leaves out what is stale. Publish the rest with no wait in between. */
@@ -113,25 +115,25 @@ export async function readPublications(
     entry.kind === 'untracked' ? entry : entry.kind === 'command' ? rows.get(entry.id)?.row : undefined;
   const sealed = entries.flatMap((entry) => commandOf(entry) ?? []).filter(({ secrets }) => secrets);
   const opened = sealed.length > 0 ? await openForSending(engine, sealed) : undefined;
-  const nowMs = engine.clock.nowMs();
+  const atMs = engine.clock.nowMs();
   return entries.flatMap((entry): Publication | [] => {
-    if (entry.kind === 'probe') return { entry, message: { subject: PROBE_SUBJECT, body: String(entry.atMs) } };
+    if (entry.kind === 'probe') return { entry, atMs, message: { subject: PROBE_SUBJECT, body: String(entry.atMs) } };
     if (entry.kind === 'control') {
       const body = JSON.stringify({ action: entry.action, id: entry.id } satisfies Control);
-      return { entry, message: { subject: machineSubject(machineOf(entry.id), CONTROL), body } };
+      return { entry, atMs, message: { subject: machineSubject(machineOf(entry.id), CONTROL), body } };
     }
     const secrets = opened?.get(entry.id);
     if (!secrets && commandOf(entry)?.secrets) return [];
     if (entry.kind === 'untracked') {
-      return nowMs < entry.windowEndsAtMs
-        ? { entry, ...pack(entry, entry.subject, payloads, maxBytes(), secrets) }
+      return atMs < entry.windowEndsAtMs
+        ? { entry, atMs, ...pack(entry, entry.subject, atMs, payloads, maxBytes(), secrets) }
         : [];
     }
     const held = rows.get(entry.id);
-    if (!held?.row.subject || !isStillWanted(held.row, entry.queuedAtMs, gateOf(held.row), nowMs)) return [];
+    if (!held?.row.subject || !isStillWanted(held.row, entry.queuedAtMs, gateOf(held.row), atMs)) return [];
     const { row } = held;
     const suffix = (!row.untracked && policyOf(engine, row).subject) || held.row.subject;
-    return { entry, held, ...pack(row, suffix, payloads, maxBytes(), secrets) };
+    return { entry, atMs, held, ...pack(row, suffix, atMs, payloads, maxBytes(), secrets) };
   });
 }
 

@@ -34,6 +34,10 @@ export class ReportBuffer {
   readonly #queue: ReportQueue;
   readonly #closed = new AbortController();
   #entries: BufferedEntry[] = [];
+  /** How many have left the front of `#entries`. */
+  #takenCount = 0;
+  /** Each is called once so many have been queued, or nothing is left. */
+  readonly #waiters: { count: number; resolve(): void }[] = [];
   #bytes = 0;
   #nextAtMs = 0;
   #pumping: Promise<void> | undefined;
@@ -80,6 +84,12 @@ export class ReportBuffer {
     await this.#pumping;
   }
 
+  /** Resolves when all that was posted until now has been queued or withdrawn. It hurries nothing. */
+  async passed(): Promise<void> {
+    const count = this.#takenCount + this.#entries.length;
+    if (this.#pumping) await new Promise<void>((resolve) => this.#waiters.push({ count, resolve }));
+  }
+
   close(): void {
     this.#closed.abort();
     this.#limitPatience(0);
@@ -121,8 +131,15 @@ export class ReportBuffer {
       batch.push(buffered);
     }
     this.#entries = this.#entries.slice(count);
+    this.#takenCount += count;
     this.#patienceMs = this.#entries.length > 0 ? 0 : Infinity;
     return batch;
+  }
+
+  #wakeWaiters(): void {
+    const passedCount = this.#entries.length > 0 ? this.#takenCount : Infinity;
+    const index = this.#waiters.findIndex(({ count }) => count > passedCount);
+    for (const { resolve } of this.#waiters.splice(0, index < 0 ? Infinity : index)) resolve();
   }
 
   async #pump(): Promise<void> {
@@ -134,6 +151,7 @@ export class ReportBuffer {
     // What arrives in the same turn goes together.
     await undefined;
     while (this.#entries.length > 0 && !signal.aborted) {
+      this.#wakeWaiters();
       if (this.#patienceMs > 0) {
         await this.#linger();
         continue;
@@ -153,6 +171,7 @@ export class ReportBuffer {
       };
       await retry(send, { clock, signal, onFailure }).catch(() => {});
     }
+    if (!signal.aborted) this.#wakeWaiters();
     this.#pumping = undefined;
   }
 }

@@ -13,18 +13,32 @@ const FLOOD = { length: 500, lingerMs: 2000 };
 const GRACE_MS = 1000;
 const MOST_WITH_A_SIGNAL = 50;
 
-const sentOf = ({ queuedAtMs, atMs, inDoubt, blind }: Send): Sent => ({ queuedAtMs, atMs, inDoubt, blind });
+const sentOf = ({ queuedAtMs, atMs, inDoubt, blind, unheard }: Send): Sent => ({
+  queuedAtMs,
+  atMs,
+  inDoubt,
+  blind,
+  unheard,
+});
+
+/** Stands in the line of lingering sends, and is called when all before it have been told of. */
+interface Marker {
+  atMs: 0;
+  onTold(): void;
+}
 
 /**
  * The sends that machines have not answered yet. Word of a send waits a moment, since a quick answer makes it
  * needless and so saves a write.
  */
 export class UnansweredSends {
+  /** How often word of a send has found no room. */
+  lostWords = 0;
   readonly #clock: Clock;
   readonly #peers: Peers;
   readonly #tell: (entry: ReportEntry) => boolean;
   readonly #quarterMs: number;
-  #lingering: Send[] = [];
+  #lingering: (Send | Marker)[] = [];
   #cancelTimer: (() => void) | undefined;
 
   constructor(clock: Clock, peers: Peers, tell: (entry: ReportEntry) => boolean, shortestThresholdMs: number) {
@@ -35,14 +49,22 @@ export class UnansweredSends {
   }
 
   /** Nothing, for a queue's repeat of a send that is still unanswered. */
-  begin({ id, targetId, waitingFor }: Row, queuedAtMs: number): Send | undefined {
+  begin({ id, targetId, waitingFor }: Row, queuedAtMs: number, atMs: number): Send | undefined {
     const peer = this.#peers.of(machineOf(id));
     const known = peer.sends?.get(id);
     if (known?.queuedAtMs === queuedAtMs && !known.inDoubt) return undefined;
-    const atMs = this.#clock.nowMs();
     // Neither the table nor this gateway takes the machine to be there.
     const blind = (waitingFor === 'MACHINE' && peer.presence !== 'online') || undefined;
-    const send: Send = { id, targetId, queuedAtMs, atMs, state: 'published', inDoubt: undefined, blind };
+    const send: Send = {
+      id,
+      targetId,
+      queuedAtMs,
+      atMs,
+      state: 'published',
+      inDoubt: undefined,
+      blind,
+      unheard: undefined,
+    };
     if (!blind && peer.instance === undefined) {
       peer.targets ??= new SentTargets();
       peer.targets.add(targetId, id, atMs);
@@ -53,13 +75,24 @@ export class UnansweredSends {
     return send;
   }
 
-  /** The broker has confirmed it, or never will. */
-  end(send: Send, isConfirmed: boolean): void {
+  /** The broker has confirmed it, with or without a subscriber, or never will. */
+  end(send: Send, outcome: 'taken' | 'unheard' | 'inDoubt'): void {
     if (send.state === 'answered') return;
-    if (isConfirmed) send.state = 'confirmed';
-    else send.inDoubt = true;
+    if (outcome === 'inDoubt') send.inDoubt = true;
+    else send.state = 'confirmed';
+    if (outcome === 'unheard') [send.unheard, send.blind] = [true, true];
     this.#lingering.push(send);
     this.#cancelTimer ??= this.#later();
+  }
+
+  /** For a send that an earlier gateway held. It left after it was queued, if at all. */
+  doubt({ id, queuedAtMs }: Pick<Send, 'id' | 'queuedAtMs'>): void {
+    this.#tellSent(id, { queuedAtMs, atMs: queuedAtMs, inDoubt: true, blind: true });
+  }
+
+  /** Resolves once each send that has ended has been answered or told of. */
+  async told(): Promise<void> {
+    if (this.#lingering.length > 0) await new Promise<void>((onTold) => this.#lingering.push({ atMs: 0, onTold }));
   }
 
   /** Takes the send out of sight, because it was answered or refused. */
@@ -124,8 +157,13 @@ export class UnansweredSends {
 
   #tellBefore(atMs: number): void {
     const index = this.#lingering.findIndex((send) => send.atMs > atMs);
-    for (const send of this.#lingering.splice(0, index < 0 ? Infinity : index)) {
-      if (send.state !== 'answered') this.#tell({ kind: 'sent', id: send.id, sent: sentOf(send) });
+    for (const one of this.#lingering.splice(0, index < 0 ? Infinity : index)) {
+      if ('onTold' in one) one.onTold();
+      else if (one.state !== 'answered') this.#tellSent(one.id, sentOf(one));
     }
+  }
+
+  #tellSent(id: string, sent: Sent): void {
+    if (!this.#tell({ kind: 'sent', id, sent })) this.lostWords++;
   }
 }

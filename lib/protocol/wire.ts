@@ -9,6 +9,8 @@ export const deliveryRefSchema = z.object({
   dispatchId: z.string().min(1).max(LIMITS.nameLength),
   /** The time of intent, in microseconds. */
   sequence: z.number(),
+  /** When this copy left the gateway, by the gateway's clock. */
+  sentAtMs: z.number().optional(),
   /** Set when a command with a higher sequence for the same type and target makes this one obsolete. */
   latestWins: z.boolean().optional(),
   /** With `latestWins`: takes the place of the type and target. */
@@ -25,7 +27,10 @@ export type Result = (typeof RESULTS)[number];
 
 /** Many languages write an absent field as null, and a report is not worth losing over that. */
 export const reportSchema = z.object({
-  delivery: deliveryRefSchema.pick({ dispatchId: true }),
+  delivery: z.object({
+    dispatchId: deliveryRefSchema.shape.dispatchId,
+    sentAtMs: z.number().optional().catch(undefined),
+  }),
   result: z.enum(RESULTS),
   output: z.unknown().optional(),
   error: z.unknown().optional(),
@@ -36,6 +41,10 @@ export const reportSchema = z.object({
   ranBy: z.string().max(LIMITS.nameLength).nullish(),
   /** With FAILED: the agent did not run the command, because a newer one or an earlier try made it obsolete. */
   superseded: z.boolean().nullish(),
+  /** With BUSY, READY or `superseded`: the earliest `sentAtMs` that the agent remembers. It would know of a run since. */
+  knownSinceMs: z.number().nullish(),
+  /** With FAILED: the run was cut short, and the agent cannot tell how far it got. */
+  interrupted: z.boolean().nullish(),
   /** With FAILED: the agent was told to stop the command, and it has stopped. */
   stopped: z.boolean().nullish(),
   /** With PROGRESS: a part of the live output. */

@@ -85,6 +85,8 @@ export const webhookShards = (name: string) => shards(`WEBHOOK#${name}`, 2);
 /** Only the embedded store has these: its queues, and the tokens of `waybill serve`. */
 export const queuePartition = (queue: string): string => `QUEUE#${queue}`;
 export const deadLetterPartition = (queue: string): string => `DEAD#${queue}`;
+/** Present from an orderly stop to the next start, if none of the messages that it left had been given out. */
+export const untouchedQueueKey = (queue: string): Key => ({ pk: 'UNTOUCHED', sk: queue });
 export const API_TOKENS = 'API-TOKENS';
 export const apiTokenKey = (name: string): Key => ({ pk: API_TOKENS, sk: name });
 

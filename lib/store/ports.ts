@@ -74,6 +74,8 @@ export interface QueueMessage {
   id: string;
   body: string;
   receipt: string;
+  /** Over 1 when it may have been given out before. */
+  receiveCount: number;
 }
 
 /** Messages may repeat and arrive in any order. */
@@ -83,8 +85,8 @@ export interface Queues {
   /** Waits a while for up to ten messages. Answers none when the signal aborts. */
   receive(queue: QueueName, signal: AbortSignal): Promise<QueueMessage[]>;
   delete(queue: QueueName, receipts: readonly string[]): Promise<void>;
-  /** Makes received messages visible again at once. */
-  release(queue: QueueName, receipts: readonly string[]): Promise<void>;
+  /** Keeps received messages hidden for this long from now. With 0, they come again at once. */
+  hide(queue: QueueName, receipts: readonly string[], seconds: number): Promise<void>;
 }
 
 export interface BusEvent {

@@ -66,7 +66,8 @@ export function faultyPorts(ports: Ports, proc: VirtualProcess, weather: Weather
         gate('queues.send', [queue, bodies], (part) => queues.send(queue, part(bodies), options)),
       receive: (queue, signal) => gate('queues.receive', [queue], () => queues.receive(queue, signal)),
       delete: (queue, receipts) => gate('queues.delete', [queue], (part) => queues.delete(queue, part(receipts))),
-      release: (queue, receipts) => gate('queues.release', [queue], (part) => queues.release(queue, part(receipts))),
+      hide: (queue, receipts, seconds) =>
+        gate('queues.hide', [queue], (part) => queues.hide(queue, part(receipts), seconds)),
     },
     bus: {
       async publish(events) {

@@ -33,7 +33,7 @@ const ACTIONS = {
   'queues.send': 'sqs:SendMessage',
   'queues.receive': 'sqs:ReceiveMessage',
   'queues.delete': 'sqs:DeleteMessage',
-  'queues.release': 'sqs:ChangeMessageVisibility',
+  'queues.hide': 'sqs:ChangeMessageVisibility',
   'bus.publish': 'events:PutEvents',
 };
 

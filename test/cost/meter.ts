@@ -116,7 +116,7 @@ export class Meter {
       this.usage.queueRequests += sum(bodies.map((body) => units(byteLength(body), 64 * KB) + 1));
     });
     spy(queues, 'receive', () => (messages) => call(messages.map(({ body }) => body)));
-    for (const name of ['delete', 'release']) {
+    for (const name of ['delete', 'hide']) {
       spy(queues, name, (_queue, receipts: string[]) => void chunk(receipts, 10).map(() => call()));
     }
   }

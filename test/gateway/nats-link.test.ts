@@ -28,7 +28,7 @@ async function restartServer(config = '') {
 }
 const withRights = (rights) => `authorization { users: [{ user: g, password: p, permissions: { ${rights} } }] }`;
 const login = (password) => async () => JSON.stringify({ username: 'g', password });
-const confirmed = (...denied) => ({ kind: 'confirmed', denied: new Set(denied) });
+const confirmed = (...denied) => ({ kind: 'confirmed', denied: new Set(denied), unheard: new Set() });
 const command = (machineId, body = '{}') => ({ subject: `machine.${machineId}.tool-update`, body });
 
 function gateway(options = {}, onMessage = (_body) => {}) {
@@ -49,8 +49,8 @@ function gateway(options = {}, onMessage = (_body) => {}) {
   return { link, states, heard, state, on: (end) => heard.filter(({ subject }) => subject.endsWith(end)) };
 }
 
-async function client() {
-  const connection = await connect({ servers: server.url, reconnect: false });
+async function client(signIn = {}) {
+  const connection = await connect({ servers: server.url, reconnect: false, ...signIn });
   onTestFinished(() => connection.close());
   return connection;
 }
@@ -87,6 +87,25 @@ test('commands arrive in order, and a reply made just before stop is sent', asyn
   expect((await answer).string()).toBe('stored');
   expect(got).toEqual(bodies);
   expect(await link.send([])).toMatchObject({ kind: 'inDoubt' });
+});
+
+test('a watched command is unheard only while nobody is subscribed, and a stream is somebody', async () => {
+  await restartServer(`jetstream { store_dir: "${dir}" }\n${withRights('publish: ">", subscribe: ">"')}`);
+  const { link, state } = gateway({ credentials: login('p') });
+  await state().toBe('up');
+  const agent = await client({ user: 'g', pass: 'p' });
+  const stream = { name: 'kept', subjects: ['machine.kept.*'] };
+  await agent.request('$JS.API.STREAM.CREATE.kept', JSON.stringify(stream), { timeout: 60_000 });
+  agent.subscribe('machine.on.>');
+  await agent.flush();
+  const watched = (machineId) => ({ ...command(machineId), isWatched: true });
+  const batches = [['on', 'off', 'kept'].map(watched), [command('off')], ['off', 'on'].map(watched)];
+
+  for (const _ of range(20)) {
+    const outcomes = await Promise.all(batches.map((batch) => link.send(batch)));
+    const places = outcomes.map(({ unheard }, index) => [...unheard].map((one) => batches[index].indexOf(one)));
+    expect(places).toEqual([[1], [], [0]]);
+  }
 });
 
 test('a refused subject is named to its own send alone', async () => {

@@ -22,8 +22,10 @@ export function emptyHistory() {
     rows: new Map(),
     /** By rollout id: `{at, status}`. */
     rollouts: new Map(),
-    /** By delivery id: `{at, kind, machineId, sequence}`, where the kind is `sent` or `routed`. */
+    /** By delivery id: `{at, kind, machineId, sequence, hadAgent}`, where the kind is `sent` or `routed`. */
     commands: new Map(),
+    /** The deliveries whose place on the outbound queue was given out more than once. */
+    wasGivenTwice: new Set(),
     /** By machine: `{at, suffix, body}` for all that it got as far as the broker. */
     said: new Map(),
     /** By machine: `{at, state}`. */
@@ -42,6 +44,8 @@ export function emptyHistory() {
     hosts: [],
     /** The ground truth: `{id, host, disk, type, targetId, sequence, version, at, endedAt?, result?, cutAt?}` for each run. */
     runs: [],
+    /** Each is called once, with the computer, as an SDK agent starts a run. */
+    onNextRun: [],
     hooks: [],
     logs: [],
     /** `{from, to, what}`: trouble on our side. */
@@ -63,6 +67,16 @@ export function record(fleet, history) {
     const { id, row } = toFoundRow(item);
     push(history.rows, id, { at: now(), doc: row, due, expiresAtMs, view: () => toDelivery(row) });
   });
+  const { outbound } = fleet.queues.byName;
+  const take = outbound.take.bind(outbound);
+  outbound.take = (most) => {
+    const messages = take(most);
+    for (const { body } of messages.filter(({ receiveCount }) => receiveCount > 1)) {
+      trace?.(`given again ${body}`);
+      for (const { id } of JSON.parse(body).entries) history.wasGivenTwice.add(id);
+    }
+    return messages;
+  };
   fleet.broker.watchers.push(({ kind, subject, body: text }) => {
     trace?.(`${kind} ${subject} ${text.slice(0, 240)}`);
     const [root, machineId, ...rest] = subject.split('.');
@@ -75,7 +89,13 @@ export function record(fleet, history) {
     if (kind === 'routed' && isFromMachine.test(suffix)) push(history.said, machineId, { at: now(), suffix, body });
     else if (body?.delivery) {
       const { dispatchId, sequence } = body.delivery;
-      push(history.commands, dispatchId, { at: now(), kind, machineId, sequence });
+      push(history.commands, dispatchId, {
+        at: now(),
+        kind,
+        machineId,
+        sequence,
+        hadAgent: fleet.broker.machines.has(machineId),
+      });
     } else if (kind === 'sent' && suffix !== 'delivery.control') history.replies.push(subject);
   });
 }

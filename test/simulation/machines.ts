@@ -45,6 +45,7 @@ function hostOf(fleet, history, machine, usesSdk) {
     const { dispatchId: id } = delivery;
     const run = { ...delivery, id, host, disk: host.disk, version: payload.version, at: clock.nowMs() };
     history.runs.push(run);
+    if (usesSdk && !host.isClone) history.onNextRun.shift()?.(host);
     history.trace?.(`${machine.id} starts ${id}`);
     const own = machine.clock;
     for (let left = payload.seconds ?? 0; left > 0; left -= 20) {
@@ -70,7 +71,8 @@ function withSdk(fleet, history, add, { concurrency, ...options }) {
     throw new CommandFailure('It failed.', { output });
   };
   const refusals = new Map();
-  const busy = ({ n, busy: times = 0 }) => refusals.set(n, (refusals.get(n) ?? 0) + 1).get(n) <= times && 20;
+  const isRefused = ({ n, busy: times = 0 }) => refusals.set(n, (refusals.get(n) ?? 0) + 1).get(n) <= times;
+  const busy = (payload) => (isRefused(payload) || fleet.clock.nowMs() < host.busyUntilMs) && 20;
   const { specs } = fleet.engine;
   for (const type of ['JOB', 'TOOL_INSTALLATION', 'TOOL_UPDATE', 'CLIENT_UNINSTALL']) {
     machine.handle(specs.get(type), run, { busy, concurrency });

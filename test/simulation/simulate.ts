@@ -77,6 +77,7 @@ export async function simulate(seed, print) {
   await clock.advance(STORM_MS);
 
   fleet.faults = expiry;
+  history.onNextRun.length = 0;
   history.trace?.('the faults stop');
   // One lid may close on a run, and stay closed past its deadline.
   const running = history.runs.find((run) => !run.endedAt && !run.cutAt && !run.host.isClone);

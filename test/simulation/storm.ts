@@ -30,7 +30,17 @@ export function mishaps(fleet, history, { isCalm, endMs }) {
     begin(machine);
     clock.after(span(), () => end(machine));
   };
+  /** The agent is reinstalled as it starts a run, before its ack is out. The new one may be busy for a while. */
+  const wipeNextRun = (meanwhile) =>
+    history.onNextRun.push((host) =>
+      clock.after(1, () => {
+        host.busyUntilMs = clock.nowMs() + span();
+        host.reinstall();
+        meanwhile?.();
+      }),
+    );
   const theirs = [
+    () => wipeNextRun(),
     toMachine(
       (machine) => machine.turnOff(),
       (machine) => machine.turnOn(),
@@ -76,6 +86,10 @@ export function mishaps(fleet, history, { isCalm, endMs }) {
     };
     return toUs(`the ${name} queue stalls`, begin, spansMs);
   };
+  const killGateway = toUs('a gateway is killed', (gateway) => {
+    gateway?.kill();
+    return gateway && (() => fleet.startGateway());
+  });
   let brokerStops = 0;
   const ours = [
     toUs('the broker stops', () => {
@@ -83,10 +97,7 @@ export function mishaps(fleet, history, { isCalm, endMs }) {
       broker.stop();
       return () => --brokerStops === 0 && broker.start();
     }),
-    toUs('a gateway is killed', (gateway) => {
-      gateway?.kill();
-      return gateway && (() => fleet.startGateway());
-    }),
+    killGateway,
     toUs('a gateway dies with the next report in its hands', (gateway) => {
       let isAimed = true;
       broker.watchers.push(({ kind, subject }) => {
@@ -97,6 +108,7 @@ export function mishaps(fleet, history, { isCalm, endMs }) {
         if (gateway && !gateway.proc.alive) fleet.startGateway();
       };
     }),
+    () => wipeNextRun(killGateway),
     toUs('a gateway freezes', (gateway) => {
       gateway?.proc.freeze();
       return () => gateway?.proc.thaw();

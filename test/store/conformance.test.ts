@@ -127,7 +127,7 @@ describe.each([
   }
   const receipts = (messages) => messages.map(({ receipt }) => receipt);
 
-  test('a released message comes again under its id; a deleted or held one does not', async () => {
+  test('a message that is hidden no longer comes again under its id, and says so; a deleted or held one does not', async () => {
     const { queues } = ports();
     const bodies = range(25).map((n) => JSON.stringify({ n, text: '\uffff😀' }));
     await queues.send('outbound', bodies);
@@ -135,8 +135,10 @@ describe.each([
     const parsed = messages.map(({ body }) => JSON.parse(body)).sort((a, b) => a.n - b.n);
     expect(parsed).toEqual(bodies.map((body) => JSON.parse(body)));
     await queues.delete('outbound', receipts(messages.slice(2)));
-    await queues.release('outbound', receipts(messages.slice(1, 2)));
-    expect((await receive('outbound', 1)).map(({ id }) => id)).toEqual([messages[1].id]);
+    expect(new Set(messages.map(({ receiveCount }) => receiveCount))).toEqual(new Set([1]));
+    await queues.hide('outbound', receipts(messages.slice(0, 2)), 600);
+    await queues.hide('outbound', receipts(messages.slice(1, 2)), 0);
+    expect(await receive('outbound', 1)).toMatchObject([{ id: messages[1].id, receiveCount: 2 }]);
     expect(await queues.receive('outbound', AbortSignal.timeout(200))).toEqual([]);
   });
 

@@ -27,6 +27,18 @@ async function reopen(store) {
   return open(store.folder);
 }
 
+test.each([
+  ['an orderly stop', 1, (store) => store.close()],
+  ['a stop while it was given out', 2, (store) => store.queues.receive('outbound', never).then(store.close)],
+  ['a crash', 2, (store) => vi.spyOn(store.byName.outbound, 'close').mockReturnValue() && store.close()],
+])('after %s, a message counts as given out %i times', async (_, receiveCount, end) => {
+  const first = open();
+  await first.queues.send('outbound', ['1']);
+  await first.close();
+  await end(open(first.folder));
+  expect(await open(first.folder).queues.receive('outbound', never)).toMatchObject([{ body: '1', receiveCount }]);
+});
+
 test('reads are the same wherever checkpoints and restarts fall among the writes', async () => {
   const sk = fc.constantFrom('a', 'a\0', 'b', 'c', 'é', '~');
   const bound = fc.option(sk, { nil: undefined });

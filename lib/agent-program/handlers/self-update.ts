@@ -4,9 +4,8 @@ import { existsSync } from 'node:fs';
 import { chmod, mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { INTERRUPTED } from '../../agent/execution.ts';
 import { syncDir } from '../../agent/file-journal.ts';
-import { CommandFailure, type Handler } from '../../agent/handlers.ts';
+import { CommandFailure, type Handler, INTERRUPTED, Interruption } from '../../agent/handlers.ts';
 import { whileWorking } from '../../agent/progress.ts';
 import { salvage } from '../../agent/scripts/transcript.ts';
 import { sleep, systemClock } from '../../support/clock.ts';
@@ -80,7 +79,7 @@ export function selfUpdateHandlers({ state, work, installer, connected, restart 
     const { trial } = readUpdates(state);
     if (trial?.dispatchId !== delivery.dispatchId) {
       if (installer.read(payload).version === VERSION) return { version: VERSION };
-      throw new CommandFailure(`Still at ${VERSION}. ${INTERRUPTED}`, { output: await salvage(transcriptFile) });
+      throw new Interruption(`Still at ${VERSION}. ${INTERRUPTED}`, { output: await salvage(transcriptFile) });
     }
     const { version, path, failure = 'was not started', stderr } = trial;
     if (version !== VERSION) {

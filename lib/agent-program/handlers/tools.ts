@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { jsonBytes } from '../../agent/encode-report.ts';
-import { INTERRUPTED } from '../../agent/execution.ts';
-import { CommandFailure, type Handler } from '../../agent/handlers.ts';
+import { type Handler, INTERRUPTED, Interruption } from '../../agent/handlers.ts';
 import { salvage } from '../../agent/scripts/transcript.ts';
 import { secretsOf } from '../../protocol/secrets.ts';
 import { readDocument, writeDocument } from '../state.ts';
@@ -52,7 +51,7 @@ export function toolHandlers(path: string, installer: Installer) {
   const afterRestart: Handler<unknown> = async (payload, context) => {
     const { delivery, transcriptFile = '' } = context;
     if (!tools.begun.includes(delivery.dispatchId) && secretsOf(payload).length === 0) return install(payload, context);
-    throw new CommandFailure(INTERRUPTED, { output: await salvage(transcriptFile) });
+    throw new Interruption(INTERRUPTED, { output: await salvage(transcriptFile) });
   };
 
   return { install, afterRestart, installed: () => newestThatFit(tools.installed) };

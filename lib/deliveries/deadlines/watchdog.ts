@@ -8,7 +8,7 @@ import { WATCH_LANES } from '../../store/keys.ts';
 import { policyOf } from '../delivery-context.ts';
 import { changeRows } from '../follow-up.ts';
 import { METRICS } from '../metrics.ts';
-import { reviewAcked } from '../rules/deadlines.ts';
+import { reviewAcked, reviewUntold } from '../rules/deadlines.ts';
 import type { Row } from '../rules/row.ts';
 import { retoldIfDue } from '../rules/stop.ts';
 import type { StoredRow } from '../store.ts';
@@ -53,7 +53,10 @@ export async function watchdog(engine: Engine): Promise<void> {
     // These have a verdict, and may run on with a stop that is not yet answered.
     const stopping = due.filter(({ row }) => row.stop && !row.owed && row.status !== 'ACKED');
     const retell = (row: Row) => retoldIfDue(row, clock.nowMs());
+    const untold = due.filter(({ row }) => row.doubt === 'UNTOLD' && !row.owed);
+    const review = (row: Row) => reviewUntold(row, { nowMs: clock.nowMs(), trust, timing: timingOf(engine) });
     await Promise.all([
+      writeRows(engine, untold, review, { yields: true, quiet: !trust.isSound }),
       remind(engine, owing),
       judge(engine, acked, trust),
       stopping.length > 0 && changeRows(engine, stopping, retell, { yields: true, quiet: true }),

@@ -66,6 +66,11 @@ const hadBreakSinceSend = ({ row, trust }: Overdue) => (row.send?.sentAtMs ?? 0)
 const isOutageLong = ({ row, nowMs, policy, trust, timing }: Overdue) =>
   !trust.isSound &&
   nowMs >= row.windowEndsAtMs + 3 * (timing.offlineAfterMs + timing.intervalMs) + policy.ackThresholdMs;
+/** With nothing through since, a gateway may have made the last send, and its word be stuck with us. */
+const expireInOutage = (facts: Overdue): Row => ({
+  ...fail('EXPIRED')(facts),
+  doubt: !hasNoSend(facts) && wasNeverConfirmed(facts) && mayBeQueued(facts) ? 'UNTOLD' : undefined,
+});
 const wasNeverSent = ({ row }: Overdue) => row.sentAtMs === undefined;
 const wasNotListening = ({ row, trust, timing }: Overdue) =>
   trust.sinceMs > Math.max(row.sentAtMs ?? 0, row.windowEndsAtMs - timing.offlineAfterMs);
@@ -107,7 +112,7 @@ const WHILE_THE_WINDOW_IS_OPEN: readonly Rule<Pending>[] = [
 const ONCE_THE_WINDOW_HAS_ENDED: readonly Rule<Pending>[] = [
   { when: ({ machine }) => !!machine.unreadable, next: fail('EXPIRED') },
   { when: (facts) => hasNoSend(facts) && !wasHeldForMachine(facts), next: fail('EXPIRED') },
-  { when: isOutageLong, next: fail('EXPIRED') },
+  { when: isOutageLong, next: expireInOutage },
   hearOut((facts) => Math.max(facts.row.windowEndsAtMs, answerDueAtMs(facts)), undefined),
   { when: wasNotListening, next: fail('EXPIRED') },
   { when: wasHeldForMachine, next: fail('OFFLINE') },
@@ -177,30 +182,26 @@ const ONCE_ACKNOWLEDGED: readonly Rule<Running>[] = [
   },
   { when: hasOtherAgent, next: timeOutInDoubt('AWAY', () => 'The agent that ran it is gone, and left no result.') },
   {
-    when: (facts) => mayHaveLostResult(facts, facts.machine.sinceMs),
-    next: timeOutInDoubt('AWAY', () => 'The machine was away while it ran, so a result sent only once may be lost.'),
+    when: (facts) => mayHaveLostResult(facts, Math.max(facts.machine.sinceMs ?? 0, facts.machine.connectedAtMs ?? 0)),
+    next: timeOutInDoubt(
+      'AWAY',
+      () => 'The machine was away or reconnected while it ran, so a result sent only once may be lost.',
+    ),
   },
   { when: always, next: fail('TIMEOUT') },
 ];
 
-/**
- * A gateway may have published the send and died before it could say so. An agent that names its instance would tell
- * of a run sooner or later. Any other says a thing once, so the doubt must be kept on the row.
- */
-function withUntoldSend({ row, machine, trust }: Pending): Row {
-  const { send, offeredAtMs = 0 } = row;
-  if (!send || send.sentAtMs !== undefined || !machine.online || machine.instance) return row;
-  const wasThere = (machine.sinceMs ?? 0) <= send.queuedAtMs;
-  const wasBroken = !trust.isSound || trust.sinceMs > send.queuedAtMs;
-  return wasThere && wasBroken && send.queuedAtMs > offeredAtMs ? { ...row, offeredAtMs: send.queuedAtMs } : row;
-}
-
 /** The sweep's judgement of a PENDING row that is due. */
-export function reviewPending(stored: Row, context: DeadlineContext & DeliveryContext): Row {
-  const row = withUntoldSend({ ...context, row: stored });
+export function reviewPending(row: Row, context: DeadlineContext & DeliveryContext): Row {
   const rules = context.nowMs < row.windowEndsAtMs ? WHILE_THE_WINDOW_IS_OPEN : ONCE_THE_WINDOW_HAS_ENDED;
   return calledOff(row, context) ?? decide(rules, { ...context, row });
 }
+
+/** Once our side has long been well, any word of the send has come, and has left a doubt of its own. */
+export const reviewUntold = (row: Row, { nowMs, trust, timing }: Omit<DeadlineContext, 'policy'>): Row =>
+  trust.isSound
+    ? { ...row, doubt: undefined, checkAtMs: undefined }
+    : { ...row, checkAtMs: nowMs + timing.offlineAfterMs };
 
 /** The watchdog's judgement of an ACKED row that is due. */
 export const reviewAcked = (row: Row, context: Omit<Running, 'row'>): Row =>

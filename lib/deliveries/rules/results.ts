@@ -5,6 +5,7 @@ import type { Policy } from '../../settings/policy.ts';
 import type { Part } from '../../specs/spec.ts';
 import type { Content } from '../../store/content.ts';
 import { clipped, finished, noted, refunded, waiting } from './changes.ts';
+import { earlierOffers, isTaken, type NotRun, withDecline } from './doubt.ts';
 import { filledOut, hasResult, type Row } from './row.ts';
 
 /** An agent's report on one delivery, timed by the gateway. */
@@ -20,7 +21,9 @@ export interface TimedReport {
   retryAfterMs?: number;
   inLine?: boolean;
   superseded?: boolean;
+  notRun?: NotRun;
   stopped?: boolean;
+  interrupted?: boolean;
   ranBy?: string;
   part?: Part;
   heardBy?: string;
@@ -46,10 +49,10 @@ function answered(row: Row, atMs: number): Row {
     ...filledOut(row),
     attempts: Math.max(1, row.attempts + Number(isUncounted)),
     sentAtMs: row.sentAtMs ?? atMs,
-    reachedAtMs: row.blind || (row.reachedAtMs ?? 0) > atMs ? atMs : row.reachedAtMs,
+    reachedAtMs: row.blind || (row.reachedAtMs ?? row.sentAtMs ?? 0) > atMs ? atMs : row.reachedAtMs,
     blind: undefined,
-    offeredAtMs: undefined,
-    declinedAtMs: undefined,
+    offers: undefined,
+    declined: undefined,
     spent: undefined,
     send: undefined,
     inLine: undefined,
@@ -63,8 +66,10 @@ function acked(before: Row, atMs: number, { ranBy }: TimedReport, policy: Policy
   if (isOtherAgent(before, { ranBy }) && !before.conflict) {
     return { ...noted(before, atMs, 'ACKED', 'by a second agent'), conflict: true };
   }
-  if (before.ackedAtMs !== undefined || hasResult(before)) return before;
-  const row: Row = { ...noted(answered(before, atMs), atMs, 'ACKED'), ackedAtMs: atMs, ranBy };
+  if (isTaken(before)) return before;
+  // An agent that does not name its runs may have run an earlier send too, and said its result once.
+  const offers = ranBy ? undefined : earlierOffers(before);
+  const row: Row = { ...noted(answered(before, atMs), atMs, 'ACKED'), ackedAtMs: atMs, ranBy, offers };
   if (row.status === 'UNTRACKED') return row;
   if (row.status !== 'PENDING') return { ...row, lastError: 'The machine has started it all the same.' };
   return waiting({ ...row, status: 'ACKED', lastError: undefined }, atMs, 'RESULT', resultDueAtMs(row, policy));
@@ -78,22 +83,17 @@ function progressed(before: Row, report: TimedReport, policy: Policy): Row {
   return waiting(next, atMs, 'RESULT', resultDueAtMs(next, policy));
 }
 
-/** The machine says that it has not run it. That takes the doubt from every send before, even one told of later. */
-const declined = (row: Row, atMs: number): Row =>
-  row.ackedAtMs === undefined && !hasResult(row) && atMs > (row.declinedAtMs ?? 0)
-    ? { ...row, declinedAtMs: atMs }
-    : row;
-
 /** BUSY comes in place of an ack, so one that follows an ack was overtaken. */
-function busy(before: Row, { atMs, retryAfterMs, inLine, sent }: TimedReport, policy: Policy): Row {
-  const row = declined(before, atMs);
+function busy(before: Row, report: TimedReport, policy: Policy): Row {
+  const { atMs, retryAfterMs, inLine, sent } = report;
+  const row = withDecline(before, report);
   const { send } = row;
   if (row.status !== 'PENDING' || !(send || (row.inLine && !inLine))) return row;
   // The agent's READY, or its restart, has overtaken this and led to a new send.
   if (inLine && send && (sent ? sent.queuedAtMs : atMs) < send.queuedAtMs) return row;
   const notUntilMs = inLine ? undefined : atMs + (retryAfterMs ?? policy.ackThresholdMs);
   const next = { ...noted(refunded(row), atMs, 'BUSY'), send: undefined, sentAtMs: row.sentAtMs ?? atMs };
-  return waiting({ ...next, declinedAtMs: atMs, notUntilMs, inLine }, atMs, 'BUSY', notUntilMs ?? atMs + IN_LINE_MS);
+  return waiting({ ...next, notUntilMs, inLine }, atMs, 'BUSY', notUntilMs ?? atMs + IN_LINE_MS);
 }
 
 function withResult(row: Row, report: TimedReport): Row {
@@ -106,6 +106,7 @@ function withResult(row: Row, report: TimedReport): Row {
     ...finished(answered(row, atMs), atMs, status, reason),
     late: (isFinal(row.status) && row.status !== 'UNTRACKED') || undefined,
     conflict: row.conflict || isOtherAgent(row, report) || undefined,
+    doubt: report.interrupted && !isDone ? 'INTERRUPTED' : undefined,
     ranBy,
     output,
     lastError: isDone ? error && clipped(error) : clipped(error || 'The agent gave no reason.'),
@@ -163,9 +164,10 @@ function withPart(row: Row, report: TimedReport, { place, times, total }: Part, 
 function ended(row: Row, report: TimedReport): Row {
   const { result, atMs, superseded, error } = report;
   if (superseded && result === 'FAILED') {
-    if (isFinal(row.status)) return declined(row, atMs);
-    const cancelled = finished(answered(row, atMs), atMs, 'CANCELLED', 'SUPERSEDED');
-    return { ...declined(cancelled, atMs), lastError: error && clipped(error) };
+    if (isFinal(row.status)) return withDecline(row, report);
+    // An agent that has lost its journal does not speak for what was sent before.
+    const cancelled = finished({ ...answered(row, atMs), offers: row.offers }, atMs, 'CANCELLED', 'SUPERSEDED');
+    return { ...withDecline(cancelled, report), lastError: error && clipped(error) };
   }
   return hasResult(row) ? withSecondResult(row, report) : withResult(row, report);
 }
@@ -181,7 +183,7 @@ export function withReport(before: Row, report: TimedReport, policy: Policy): Ro
     case 'BUSY':
       return busy(row, report, policy);
     case 'READY':
-      return declined(row, report.atMs);
+      return withDecline(row, report);
     case 'DONE':
     case 'FAILED':
       return report.part ? withPart(row, report, report.part, policy) : ended(row, report);

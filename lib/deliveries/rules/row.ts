@@ -83,8 +83,11 @@ export const rowSchema = z.object({
   ranBy: z.string().optional(),
   conflict: z.boolean().optional(),
   otherRun: verdictSchema.optional(),
-  /** Why the result of a TIMEOUT cannot be known: our own side was not listening, or the machine went away. */
-  doubt: z.enum(['OUTAGE', 'AWAY']).optional(),
+  /**
+   * Why the result of a run cannot be known: our own side was not listening, the machine went away, or its agent died.
+   * Or UNTOLD: until our side is well again, it is not known whether the last send left.
+   */
+  doubt: z.enum(['OUTAGE', 'AWAY', 'INTERRUPTED', 'UNTOLD']).optional(),
   ownTimeoutMs: time.optional(),
   /** The capabilities that its agent must have announced. */
   needs: z.array(z.string()).optional(),
@@ -106,13 +109,13 @@ export const rowSchema = z.object({
   untracked: z.boolean().optional(),
   /** The first send that may have reached the machine. */
   sentAtMs: time.optional(),
-  /** Every send so far went to a machine that was offline. */
+  /** No send so far is known to have met a machine that was there. */
   blind: z.boolean().optional(),
   /** The first send that the machine can have had, where that was not the first of all. */
   reachedAtMs: time.optional(),
-  /** Until the machine takes it: the latest send that it can have had, and its latest word that it has not run it. */
-  offeredAtMs: time.optional(),
-  declinedAtMs: time.optional(),
+  /** Until the machine takes it: the times of the sends that may have been run, and its latest word that it has not. */
+  offers: z.array(time).optional(),
+  declined: z.object({ atMs: time, notRun: z.object({ fromMs: time, untilMs: time }).optional() }).optional(),
   /** It has a place in its agent's line, and the agent will ask for it. */
   inLine: z.boolean().optional(),
   ackedAtMs: time.optional(),
@@ -136,9 +139,6 @@ export const hasResult = ({ status, reason }: Row): boolean =>
 /** From when the machine can have had the command. */
 export const reachedAtMs = (row: Row): number | undefined =>
   row.blind ? undefined : (row.reachedAtMs ?? row.sentAtMs);
-
-/** Whether a send may have been run with no answer reaching us. */
-export const mayHaveRun = ({ offeredAtMs = 0, declinedAtMs = 0 }: Row): boolean => offeredAtMs > declinedAtMs;
 
 /** The dispatches that it is a retry of, oldest first. */
 export const triesBefore = ({

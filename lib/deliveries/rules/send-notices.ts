@@ -1,7 +1,8 @@
 // The gateway's notices that it has published a command, or has heard the machine since.
 import type { Policy } from '../../settings/policy.ts';
 import { noted, refunded } from './changes.ts';
-import { hasResult, type Row } from './row.ts';
+import { isTaken, withOffer } from './doubt.ts';
+import type { Row } from './row.ts';
 import { type DeliveryContext, isSpent, sendOrHold } from './sending.ts';
 
 export interface Sent {
@@ -9,16 +10,18 @@ export interface Sent {
   atMs: number;
   /** The broker did not confirm it. It may have arrived, and can spend no attempt. */
   inDoubt?: boolean;
-  /** The machine was offline, so it most likely reached nobody. */
+  /** Nothing shows that the machine was there for it. */
   blind?: boolean;
+  /** The broker had no subscriber for it, so it reached nobody for certain. */
+  unheard?: boolean;
 }
 
 /** Notes whether the machine can have had a command that it has not taken yet. */
-function offered(row: Row, { atMs, blind }: Sent): Row {
-  if (row.ackedAtMs !== undefined || hasResult(row)) return row;
+function offered(before: Row, { atMs, blind, unheard }: Sent): Row {
+  if (isTaken(before)) return before;
+  const row = unheard ? before : withOffer(before, atMs);
   if (blind) return row.sentAtMs === undefined ? { ...row, blind } : row;
-  if (atMs <= (row.offeredAtMs ?? 0)) return row;
-  return { ...row, offeredAtMs: atMs, blind: undefined, reachedAtMs: row.blind ? atMs : row.reachedAtMs };
+  return row.blind ? { ...row, blind: undefined, reachedAtMs: atMs } : row;
 }
 
 /** Answers the same row when the notice adds nothing. */

@@ -1,4 +1,5 @@
 import { isFinal } from '../../protocol/deliveries.ts';
+import { isTaken } from './doubt.ts';
 import { oldestFirst } from './order.ts';
 import { hasResult, type Row, reachedAtMs } from './row.ts';
 
@@ -8,6 +9,7 @@ export interface Arrival {
   atMs: number;
   /** It can be put back until more is known of the sends. */
   canWait: boolean;
+  isAck?: boolean;
   /** An agent also says this when it starts, so it does not show that any command has arrived. */
   isAnnouncement?: boolean;
 }
@@ -15,10 +17,17 @@ export interface Arrival {
 /** How long an announcement waits for the ack that would show that an offline machine had the command after all. */
 export const ACK_WAIT_MS = 15_000;
 
-/** A gateway times a signal, and a function whose clock may be ahead times the row. */
+/** One gateway times a signal, and another process, whose clock may be ahead, times the row and its send. */
 const SKEW_MS = 2000;
 
 export const wasReached = (row: Row, atMs: number): boolean => (reachedAtMs(row) ?? Infinity) <= atMs;
+
+/** An ack is for a row that lacks one. A row that ended with no sign of having arrived gives way to one that has arrived. */
+function contenders(candidates: readonly Row[], { atMs, isAck }: Arrival): Row[] {
+  const hasArrived = candidates.some((row) => wasReached(row, atMs));
+  const givesWay = (row: Row) => hasArrived && row.blind && isFinal(row.status);
+  return candidates.filter((row) => !givesWay(row) && !(isAck && isTaken(row))).sort(oldestFirst);
+}
 
 /**
  * The row that a signal is about, among those of its type and target. The first line that finds one decides.
@@ -27,13 +36,11 @@ export const wasReached = (row: Row, atMs: number): boolean => (reachedAtMs(row)
  * | The newest that timed out | |
  * | The oldest open one that was sent while the machine looked offline | not for an announcement |
  * | The newest that has ended | or `unsure`, while one that was just queued or cancelled may yet turn out to have been sent |
+ * | The oldest whose send a faster clock may have timed | not for an announcement |
  */
-export function matchSignal(
-  candidates: readonly Row[],
-  { atMs, canWait, isAnnouncement }: Arrival,
-  nowMs: number,
-): Match {
-  const rows = candidates.toSorted(oldestFirst);
+export function matchSignal(candidates: readonly Row[], arrival: Arrival, nowMs: number): Match {
+  const { atMs, canWait, isAnnouncement } = arrival;
+  const rows = contenders(candidates, arrival);
   const open = rows.filter(({ status }) => !isFinal(status));
   const wasSent = (row: Row) => (isAnnouncement ? wasReached(row, atMs) : (row.sentAtMs ?? Infinity) <= atMs);
   const isWordDue = ({ send, sentAtMs, blind }: Row, byMs = atMs) =>
@@ -55,5 +62,6 @@ export function matchSignal(
   const mayWait = canWait && (!row || hasResult(row));
   const mayHaveBeenSent = (one: Row) => isWordDue(one, atMs + SKEW_MS) || (isJustCancelled(one) && !wasSent(one));
   if (mayWait && rows.some(mayHaveBeenSent)) return 'unsure';
-  return row && { row };
+  const likely = row ?? rows.find((one) => !isAnnouncement && wasReached(one, atMs + SKEW_MS));
+  return likely && { row: likely };
 }

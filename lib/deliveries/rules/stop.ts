@@ -2,7 +2,8 @@
 import { isFinal } from '../../protocol/deliveries.ts';
 import type { Result } from '../../protocol/wire.ts';
 import { finished, noted, signed } from './changes.ts';
-import { hasResult, mayHaveRun, type Row } from './row.ts';
+import { mayHaveRun } from './doubt.ts';
+import { hasResult, type Row } from './row.ts';
 
 const RETELL = { firstMs: 10_000, longestMs: 300_000 };
 /** For a row that has a verdict. After these, the stop is sent again only when the machine says that it still runs. */
@@ -12,7 +13,7 @@ const TRIES_AFTER_VERDICT = 12;
 export function mayBeRunning(row: Row): boolean {
   if (hasResult(row) || row.status === 'UNTRACKED') return false;
   // A stop is kept only for a command that may have been out, and cancelling it drops the record of that send.
-  const isUnanswered = !!row.stop && row.stop.atMs > (row.declinedAtMs ?? 0);
+  const isUnanswered = !!row.stop && row.stop.atMs > (row.declined?.atMs ?? 0);
   return row.ackedAtMs !== undefined || !!row.send || mayHaveRun(row) || isUnanswered;
 }
 

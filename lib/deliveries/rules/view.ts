@@ -2,7 +2,8 @@ import { type Delivery, isFinal, type Outcome } from '../../protocol/deliveries.
 import { idTimeMs, machineOf } from '../../protocol/ids.ts';
 import { withoutSecrets } from '../../protocol/secrets.ts';
 import { iso } from '../../support/clock.ts';
-import { mayHaveRun, type Row } from './row.ts';
+import { isInDoubt } from './doubt.ts';
+import type { Row } from './row.ts';
 import { summaryOf } from './summary.ts';
 
 export function toOutcome(row: Row): Outcome {
@@ -18,7 +19,7 @@ export function toOutcome(row: Row): Outcome {
     nextCheckAt: isFinal(row.status) || row.checkAtMs === undefined ? undefined : iso(row.checkAtMs),
     lastError: [row.lastError, row.fault].filter(Boolean).join(' ') || undefined,
     late: row.late,
-    inDoubt: (isFinal(row.status) && row.status !== 'UNTRACKED' && (!!row.doubt || mayHaveRun(row))) || undefined,
+    inDoubt: isInDoubt(row) || undefined,
     conflict: row.conflict,
     requestedBy: row.requestedBy,
     idempotencyKey: row.idempotencyKey,

@@ -132,10 +132,8 @@ export async function resolveSignals(
     const isAnnouncement = subject === INSTALLED_AGENT;
     const readings = await candidates.readingsOf(signal);
     const repeated = [...readings.keys()].find((row) => isChangedBy(row, signal));
-    // An ack is for a row that still lacks one.
-    const rows = [...readings.keys()].filter((row) => !isAck || (row.ackedAtMs === undefined && !hasResult(row)));
-    const arrival = { atMs, canWait: hops < MOST_HOPS, isAnnouncement };
-    const match = repeated ? { row: repeated } : matchSignal(rows, arrival, engine.clock.nowMs());
+    const arrival = { atMs, canWait: hops < MOST_HOPS, isAck, isAnnouncement };
+    const match = repeated ? { row: repeated } : matchSignal([...readings.keys()], arrival, engine.clock.nowMs());
     if (match === 'unsure') {
       await enqueue(engine, isAck ? 'ack' : 'result', [{ ...signal, hops: hops + 1, back: undefined }], 2 ** hops);
       continue;

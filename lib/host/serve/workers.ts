@@ -32,7 +32,7 @@ export function startWorkers(engine: Engine, store: EmbeddedStore): () => Promis
       for (const { receiptHandle, attributes } of failed) {
         // Soon at first, and then as slowly as on AWS, so that a report is still tried for most of an hour.
         const seconds = Math.min(2 ** (Number(attributes.ApproximateReceiveCount) - 1), visibilitySeconds);
-        source.release([receiptHandle], seconds);
+        source.hide([receiptHandle], seconds);
       }
     }
     return runTrigger({ queue, concurrency, receive, invoke: (event) => invoke(name, event), settle, log }, signal);

@@ -10,6 +10,8 @@ export const machineRecordSchema = z.object({
   online: z.boolean().optional(),
   /** When it came online, or was last heard before it went offline. */
   sinceMs: z.number().optional(),
+  /** When it last connected, which it may do without having been found offline. */
+  connectedAtMs: z.number().optional(),
   /** The time of the latest presence change applied, so that an overtaken one is known. */
   presenceAtMs: z.number().optional(),
   agentVersion: z.string().optional(),
@@ -69,6 +71,8 @@ export interface PresenceChange {
   /** With a heartbeat. */
   profile?: Profile;
   conflict?: boolean;
+  /** It did not connect just now. */
+  steady?: boolean;
 }
 
 /** Nothing for an agent that says nothing of itself. */
@@ -95,6 +99,9 @@ function withConflict(machine: MachineRecord, change: PresenceChange): MachineRe
   return isNews ? { ...machine, conflict: conflict || undefined, conflictAtMs: atMs } : machine;
 }
 
+const withConnect = (machine: MachineRecord, { online, steady, atMs }: PresenceChange): MachineRecord =>
+  online && !steady && atMs > (machine.connectedAtMs ?? 0) ? { ...machine, connectedAtMs: atMs } : machine;
+
 /** An agent that comes back after an uninstall is a surprise to whoever waits for it to be served. */
 export const whyDeletedButOnline = ({ deleted, online }: MachineRecord): string | undefined =>
   deleted && online
@@ -106,7 +113,7 @@ export function withPresence(machine: MachineRecord, change: PresenceChange): Ma
   const { online, atMs, agentVersion = machine.agentVersion } = change;
   const knownAtMs = machine.presenceAtMs ?? 0;
   const isNews = online !== (machine.online ?? false);
-  const described = withConflict(withProfile(machine, change), change);
+  const described = withConnect(withConflict(withProfile(machine, change), change), change);
   const isSame = described === machine && agentVersion === machine.agentVersion;
   const isRepeat = atMs === knownAtMs && isSame && (!isNews || !online);
   // A report may overtake the heartbeat before it, and says nothing of the agent.

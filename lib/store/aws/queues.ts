@@ -52,6 +52,7 @@ export function sqsQueues(client: SQSClient, urlOf: (queue: QueueName) => string
         QueueUrl: urlOf(queue),
         MaxNumberOfMessages: BATCH,
         WaitTimeSeconds: LONG_POLL_SECONDS,
+        MessageSystemAttributeNames: ['ApproximateReceiveCount'],
       });
       try {
         const requestTimeout = (LONG_POLL_SECONDS + 10) * 1000;
@@ -60,6 +61,7 @@ export function sqsQueues(client: SQSClient, urlOf: (queue: QueueName) => string
           id: one.MessageId ?? '',
           body: one.Body ?? '',
           receipt: one.ReceiptHandle ?? '',
+          receiveCount: Number(one.Attributes?.ApproximateReceiveCount),
         }));
       } catch (error) {
         if (abortSignal.aborted) return [];
@@ -75,9 +77,9 @@ export function sqsQueues(client: SQSClient, urlOf: (queue: QueueName) => string
       );
     },
 
-    async release(queue, receipts) {
+    async hide(queue, receipts, seconds) {
       const QueueUrl = urlOf(queue);
-      const entries = receipts.map((ReceiptHandle) => ({ ReceiptHandle, VisibilityTimeout: 0 }));
+      const entries = receipts.map((ReceiptHandle) => ({ ReceiptHandle, VisibilityTimeout: seconds }));
       await pMap(chunk(entries, BATCH), (batch) =>
         callBatch(batch, (Entries) => client.send(new ChangeMessageVisibilityBatchCommand({ QueueUrl, Entries }))),
       );

@@ -34,7 +34,7 @@ export function openEmbeddedStore(folder: string): EmbeddedStore {
     },
     receive: (queue, signal) => byName[queue].receive(QUEUES[queue].batchSize, signal),
     delete: async (queue, receipts) => byName[queue].delete(receipts),
-    release: async (queue, receipts) => byName[queue].release(receipts),
+    hide: async (queue, receipts, seconds) => byName[queue].hide(receipts, seconds),
   };
 
   return {

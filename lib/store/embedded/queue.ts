@@ -1,7 +1,7 @@
 import { nonce } from '../../support/nonce.ts';
 import { Waiters } from '../../support/waiters.ts';
 import type { Received } from '../engine.ts';
-import { deadLetterPartition, queuePartition } from '../keys.ts';
+import { deadLetterPartition, queuePartition, untouchedQueueKey } from '../keys.ts';
 import type { Item, Key, QueueMessage } from '../ports.ts';
 import { QUEUES, type QueueName } from '../topology.ts';
 import type { Database } from './database.ts';
@@ -21,9 +21,10 @@ export type Taken = Received & QueueMessage;
 
 /**
  * These tell only of what has already happened, so a consumer may begin while the message is being synced. Its own
- * writes then share that sync. The sender still waits for the disk, and sends again if that fails.
+ * writes then share that sync. The sender still waits for the disk, and sends again if that fails. Not so an
+ * outbound message, which must outlive a crash to show that its commands may have left.
  */
-const OFFERED_EARLY: readonly QueueName[] = ['outbound', 'ack', 'result'];
+const OFFERED_EARLY: readonly QueueName[] = ['ack', 'result'];
 const REMOVAL_WAIT_MS = 100;
 const RUN = nonce().slice(0, 8);
 let sent = 0;
@@ -34,7 +35,10 @@ export const sentAtMsOf = (id: string): number => Number.parseInt(id, 10);
 const visibleAtMsOf = (id: string) => sentAtMsOf(id) + 1000 * Number(id.slice(id.lastIndexOf('-') + 1));
 const receiptOf = ({ id, receiveCount }: Held) => `${id}/${receiveCount}`;
 
-/** One queue and its dead letters. Who holds a message is kept only in memory, so a restart offers them all again. */
+/**
+ * One queue and its dead letters. Who holds a message is kept only in memory, so a restart offers them all again, and
+ * after a crash counts each as given out before.
+ */
 export class EmbeddedQueue {
   readonly #database: Database;
   readonly #name: QueueName;
@@ -47,7 +51,11 @@ export class EmbeddedQueue {
   constructor(database: Database, name: QueueName) {
     this.#database = database;
     this.#name = name;
-    for (const { sk } of database.range({ pk: queuePartition(name), limit: Infinity })) this.#hold(sk);
+    const isUntouched = !!database.get(untouchedQueueKey(name));
+    if (isUntouched) database.write([untouchedQueueKey(name)]).catch(() => {});
+    for (const { sk } of database.range({ pk: queuePartition(name), limit: Infinity })) {
+      this.#hold(sk).receiveCount = isUntouched ? 0 : 1;
+    }
   }
 
   get length(): number {
@@ -97,17 +105,20 @@ export class EmbeddedQueue {
     for (const held of this.#heldBy(receipts)) this.#remove(held, []);
   }
 
-  release(receipts: readonly string[], afterSeconds = 0): void {
+  hide(receipts: readonly string[], seconds: number): void {
     for (const held of this.#heldBy(receipts)) {
       // A try that failed because the disk is full says nothing about the message.
       if (this.#database.fault) held.receiveCount = Math.min(held.receiveCount, 1);
-      this.#hide(held, afterSeconds * 1000);
+      this.#hide(held, seconds * 1000);
     }
   }
 
   /** Call it before the database closes. */
   close(): void {
     this.#writeRemovals();
+    const isUntouched = this.length > 0 && [...this.#held.values()].every(({ receiveCount }) => receiveCount === 0);
+    const mark = { ...untouchedQueueKey(this.#name), revision: 1, doc: '{"v":1}' };
+    if (isUntouched) this.#database.write([mark]).catch(() => {});
     for (const { timer } of this.#held.values()) clearTimeout(timer);
     this.#held.clear();
     this.#visible.clear();

@@ -82,7 +82,8 @@ export class MemoryBroker {
     for (const watcher of this.watchers) watcher({ ...message, kind });
   }
 
-  route(message: BrokerMessage): void {
+  /** False when it is for a machine, and no agent of that machine is connected. */
+  route(message: BrokerMessage): boolean {
     this.tell('routed', message);
     const { machineId = '', suffix = '' } = parseSubject(message.subject) ?? {};
     if (message.subject === PROBE_SUBJECT || suffix === HEARTBEAT) {
@@ -90,9 +91,11 @@ export class MemoryBroker {
       if (this.#twins.has(machineId)) for (const agent of this.#agentsOf(machineId)) agent.deliver(message);
     } else if (isCommandSuffix(suffix) || suffix === CONTROL || suffix.startsWith(`${INBOX}.`)) {
       for (const agent of this.#agentsOf(machineId)) agent.deliver(message);
+      return this.machines.has(machineId);
     } else {
       const group = [...this.gateways].filter(({ takesReports }) => takesReports);
       if (group.length > 0) this.#random.pick(group).deliver(message);
     }
+    return true;
   }
 }

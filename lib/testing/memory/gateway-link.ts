@@ -49,9 +49,10 @@ export class MemoryGatewayLink implements AgentLink {
       this.#clock.after(HOP_MS, () => {
         if (!this.#carries(connection)) return doubt();
         const denied = new Set(messages.map(({ subject }) => subject).filter(this.#broker.denies));
-        for (const message of messages) if (!denied.has(message.subject)) this.#broker.route(message);
+        const isTaken = messages.map((message) => denied.has(message.subject) || this.#broker.route(message));
+        const unheard = new Set(given.filter(({ isWatched }, place) => isWatched && !isTaken[place]));
         this.#clock.after(HOP_MS, () =>
-          this.#carries(connection) ? answer(0, { kind: 'confirmed', denied }) : doubt(),
+          this.#carries(connection) ? answer(0, { kind: 'confirmed', denied, unheard }) : doubt(),
         );
       });
     });

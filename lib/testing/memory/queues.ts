@@ -5,14 +5,14 @@ import type { Clock } from '../../support/clock.ts';
 
 const LONG_POLL_MS = 20_000;
 
-interface FoundRow {
+interface Stored {
   id: string;
   body: string;
   sentAtMs: number;
   receiveCount: number;
 }
 
-export type Received = FoundRow & QueueMessage;
+export type Received = Stored & QueueMessage;
 
 /** One standard queue, with its visibility timeout and its dead letters. */
 export class MemoryQueue {
@@ -23,8 +23,8 @@ export class MemoryQueue {
   readonly waiters = new Set<() => void>();
   readonly #name: QueueName;
   readonly #clock: Clock;
-  readonly #visible = new Set<FoundRow>();
-  readonly #inFlight = new Map<string, { message: FoundRow; cancel(): void }>();
+  readonly #visible = new Set<Stored>();
+  readonly #inFlight = new Map<string, { message: Stored; cancel(): void }>();
   #stalled = false;
 
   constructor(name: QueueName, clock: Clock) {
@@ -65,8 +65,7 @@ export class MemoryQueue {
       }
       let receipt = `${message.id}/${message.receiveCount}`;
       while (this.#inFlight.has(receipt)) receipt += '+';
-      const cancel = this.#clock.after(visibilitySeconds * 1000, () => this.release(receipt));
-      this.#inFlight.set(receipt, { message, cancel });
+      this.#fly(receipt, message, visibilitySeconds);
       if (taken.push({ ...message, receipt }) === most) break;
     }
     return taken;
@@ -76,19 +75,25 @@ export class MemoryQueue {
     if (this.#land(receipt)) this.counts.held--;
   }
 
-  release(receipt: string): void {
+  hide(receipt: string, seconds: number): void {
     const message = this.#land(receipt);
-    if (message) this.#show(message);
+    if (message && seconds > 0) this.#fly(receipt, message, seconds);
+    else if (message) this.#show(message);
   }
 
-  #land(receipt: string): FoundRow | undefined {
+  #fly(receipt: string, message: Stored, seconds: number): void {
+    const cancel = this.#clock.after(seconds * 1000, () => this.hide(receipt, 0));
+    this.#inFlight.set(receipt, { message, cancel });
+  }
+
+  #land(receipt: string): Stored | undefined {
     const flight = this.#inFlight.get(receipt);
     this.#inFlight.delete(receipt);
     flight?.cancel();
     return flight?.message;
   }
 
-  #show(message: FoundRow): void {
+  #show(message: Stored): void {
     this.#visible.add(message);
     this.#wake();
   }
@@ -144,7 +149,7 @@ export class MemoryQueues implements Queues {
     for (const receipt of receipts) this.byName[queue].delete(receipt);
   }
 
-  async release(queue: QueueName, receipts: readonly string[]): Promise<void> {
-    for (const receipt of receipts) this.byName[queue].release(receipt);
+  async hide(queue: QueueName, receipts: readonly string[], seconds: number): Promise<void> {
+    for (const receipt of receipts) this.byName[queue].hide(receipt, seconds);
   }
 }

@@ -54,16 +54,18 @@ function operations({ table, queues }: Pick<Ports, 'table' | 'queues'>) {
     async ReceiveMessage({ QueueUrl }) {
       const messages = await queues.receive(QueueUrl, never);
       return {
-        Messages: messages.map(({ id, body, receipt }) => ({
+        Messages: messages.map(({ id, body, receipt, receiveCount }) => ({
           MessageId: id,
           Body: body,
           ReceiptHandle: receipt,
           MD5OfBody: md5(body),
+          Attributes: { ApproximateReceiveCount: String(receiveCount) },
         })),
       };
     },
     DeleteMessageBatch: ({ QueueUrl, Entries }) => queues.delete(QueueUrl, receipts(Entries)),
-    ChangeMessageVisibilityBatch: ({ QueueUrl, Entries }) => queues.release(QueueUrl, receipts(Entries)),
+    ChangeMessageVisibilityBatch: ({ QueueUrl, Entries }) =>
+      queues.hide(QueueUrl, receipts(Entries), Entries[0].VisibilityTimeout),
   };
 }
 

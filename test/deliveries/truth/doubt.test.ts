@@ -1,27 +1,187 @@
-// With two gateways, the machine's answer may reach the row before word of the send that it answers.
-import { expect, test } from 'vitest';
+// Doubt is said: wherever a command may have run unheard, and nowhere else.
+import { describe, expect, test } from 'vitest';
 import { withReport } from '../../../lib/deliveries/rules/results.ts';
 import { withSent } from '../../../lib/deliveries/rules/send-notices.ts';
 import { toOutcome } from '../../../lib/deliveries/rules/view.ts';
 import { parseSettings } from '../../../lib/settings/load.ts';
 import { resolvePolicy } from '../../../lib/settings/policy.ts';
+import { script } from '../commands.ts';
+import { fleetWith, HOUR, work } from './support.ts';
 
-const policy = resolvePolicy(parseSettings('').settings, 'TOOL_UPDATE');
-const fields = {
-  id: `${'0'.repeat(20)}-m`,
-  revision: 1,
-  attempts: 0,
-  createdAtMs: 0,
-  windowEndsAtMs: 9000,
-  history: [],
-};
-const sent = { queuedAtMs: 1, atMs: 10 };
+const briefly = (name = 'run-1') => script('m', name, { reconnectWindowSeconds: 300 });
+const endingOf = ({ reason, inDoubt }) => [reason, inDoubt];
 
-test.each([
-  ['BUSY', 'CANCELLED', { result: 'BUSY' }, undefined],
-  ['superseded', 'PENDING', { result: 'FAILED', superseded: true }, undefined],
-  ['BUSY to an earlier send', 'CANCELLED', { result: 'BUSY', atMs: 5 }, true],
-])('%s for a %s delivery, and then word of its send', (_, status, report, inDoubt) => {
-  const answered = withReport({ ...fields, status }, { atMs: 20, ...report }, policy);
-  expect(toOutcome(withSent(answered, sent, policy))).toMatchObject({ status: 'CANCELLED', inDoubt });
+/** An SDK agent whose scripts take ten minutes, and which is BUSY while `state.isBusy` is set. */
+async function sdkFleet(options = {}) {
+  const state = { runs: 0, isBusy: false, seconds: 600 };
+  const setUp = (machine, fleet) => {
+    const run = async (_, { progress }) => {
+      state.runs++;
+      await work(machine, fleet, Math.min(5, state.seconds));
+      progress();
+      await work(machine, fleet, state.seconds - 5);
+    };
+    machine.handle('SCRIPT_EXECUTION', run, { busy: () => state.isBusy && 100 });
+  };
+  return { state, ...(await fleetWith(setUp, options)) };
+}
+
+const silentFleet = (options) => fleetWith((machine) => machine.answerRaw(() => {}), options);
+const gatewayOf = (fleet) => [...fleet.gateways][0];
+const isGatewaysSend = ({ process, operation }) => process === 'gateway' && operation === 'queues.send';
+
+describe('a run with no witness left', () => {
+  test('is in doubt when its gateway died with word of the send, and its agent lost its journal', async () => {
+    const { fleet, machine, client, state, after } = await sdkFleet();
+    const delivery = await client.dispatch(briefly());
+    await fleet.runUntil(() => state.runs === 1);
+    gatewayOf(fleet).kill();
+    machine.reinstall();
+    await client.cancel(delivery);
+    fleet.startGateway();
+
+    const ended = await after(70, delivery);
+    expect(endingOf(ended)).toEqual(['REQUESTED', true]);
+    expect(ended.history.at(-1)).toMatchObject({ event: 'SENT', detail: 'in doubt' });
+  });
+
+  test('is in doubt when its machine looked offline with its socket open', async () => {
+    const { fleet, machine, client, after } = await silentFleet();
+    machine.sleep();
+    await fleet.advance(200);
+    const delivery = await client.dispatch(briefly());
+    expect(endingOf(await after(HOUR, delivery))).toEqual(['OFFLINE', true]);
+  });
+
+  test('is in doubt when its ack was lost and its machine was then reinstalled', async () => {
+    const { fleet, machine, client, after } = await sdkFleet();
+    machine.dropNextAck();
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(10);
+    machine.reinstall();
+    expect(endingOf(await after(HOUR, delivery))).toEqual(['TIMEOUT', true]);
+  });
+
+  test('is in doubt when a restart cut it short', async () => {
+    const { fleet, machine, client, after } = await sdkFleet();
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(10);
+    machine.restart();
+    expect(endingOf(await after(5, delivery))).toEqual(['AGENT_ERROR', true]);
+  });
+
+  test.each([
+    ['stayed connected', undefined, () => {}],
+    ['reconnected in mid-run', true, ({ machine }) => machine.sleep().wake()],
+    ['was sent it twice', true, undefined],
+  ])('a TIMEOUT of an agent that says things once, and %s, has doubt: %s', async (_, inDoubt, meanwhile) => {
+    let copies = meanwhile ? 1 : 0;
+    const ack = (machine) => copies++ > 0 && machine.publish('execution.acknowledge', { executionId: 'run-1' });
+    const parts = await fleetWith((machine) => machine.answerRaw(() => ack(machine)));
+    const delivery = await parts.client.dispatch(briefly());
+    await parts.fleet.advance(10);
+    meanwhile?.(parts);
+    expect(endingOf(await parts.after(HOUR, delivery))).toEqual(['TIMEOUT', inDoubt]);
+  });
+});
+
+describe('a send that reached nobody leaves no doubt', () => {
+  test.each([1, 200])('when its machine had been off for %i s', async (seconds) => {
+    const { fleet, machine, client, after } = await silentFleet();
+    machine.turnOff();
+    await fleet.advance(seconds);
+    const delivery = await client.dispatch(briefly());
+    expect(endingOf(await after(HOUR, delivery))).toEqual(['OFFLINE', undefined]);
+  });
+
+  test.each([
+    ['held it for minutes with its link down', (fleet) => fleet.advance(200)],
+    ['gave it back in a deploy', async (fleet) => gatewayOf(fleet).stop()],
+  ])('when a gateway %s', async (_, meanwhile) => {
+    const { fleet, client, state, after } = await sdkFleet();
+    gatewayOf(fleet).link.cut(300_000);
+    await fleet.advance(1);
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(1);
+    await client.cancel(delivery);
+    fleet.startGateway();
+    await meanwhile(fleet);
+    expect([...endingOf(await after(HOUR, delivery)), state.runs]).toEqual(['REQUESTED', undefined, 0]);
+  });
+
+  test('once an outage that outlasted its window is over', async () => {
+    const { fleet, client, after } = await sdkFleet();
+    gatewayOf(fleet).stop();
+    await fleet.advance(30);
+    const delivery = await client.dispatch(briefly());
+    expect(endingOf(await after(HOUR, delivery))).toEqual(['EXPIRED', true]);
+    fleet.startGateway();
+    expect(endingOf(await after(600, delivery))).toEqual(['EXPIRED', undefined]);
+  });
+});
+
+test('a command is sent once while word of it cannot be queued for minutes', async () => {
+  const { fleet, machine, client } = await silentFleet({ gateways: 2 });
+  fleet.intercept = (call) => (isGatewaysSend(call) ? 'throttle' : undefined);
+  await client.dispatch(briefly());
+  await fleet.advance(200);
+  expect(machine.deliveryCount).toBe(1);
+  expect(fleet.queues.byName.outbound.counts.held).toBe(1);
+});
+
+describe('BUSY takes the doubt from', () => {
+  /** The agent has run one command before. The first send of the next gets no answer, and the second gets BUSY. */
+  async function cancelledAfterBusy(between) {
+    const { fleet, machine, client, state, after } = await sdkFleet();
+    state.seconds = 0;
+    await client.wait(await client.dispatch(briefly('earlier')));
+    machine.deaf = true;
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(2);
+    [machine.deaf, state.isBusy] = [false, true];
+    await between(machine, fleet);
+    expect((await after(5, delivery)).waitingFor).toBe('BUSY');
+    return (await client.cancel(delivery)).inDoubt;
+  }
+
+  test('every send since its journal began', async () => {
+    expect(await cancelledAfterBusy((machine) => machine.restart())).toBeUndefined();
+  });
+
+  test('no send from before a reinstall', async () => {
+    expect(await cancelledAfterBusy((machine) => machine.reinstall())).toBe(true);
+  });
+
+  test('no send that a clone has had too', async () => {
+    const { fleet, machine, client, state, after } = await sdkFleet();
+    machine.clone().deaf = true;
+    await fleet.advance(200);
+    state.isBusy = true;
+    const delivery = await client.dispatch(briefly());
+    expect((await after(5, delivery)).waitingFor).toBe('BUSY');
+    expect((await client.cancel(delivery)).inDoubt).toBe(true);
+  });
+
+  const policy = resolvePolicy(parseSettings('').settings, 'TOOL_UPDATE');
+  const row = {
+    id: `${'0'.repeat(20)}-m`,
+    revision: 1,
+    attempts: 0,
+    createdAtMs: 0,
+    windowEndsAtMs: 9000,
+    history: [],
+  };
+
+  // With two gateways, the machine's answer may reach the row before word of the send that it answers.
+  test.each([
+    ['the send that it answers', 'CANCELLED', { result: 'BUSY' }, 10, undefined],
+    ['a superseded send, likewise', 'PENDING', { result: 'FAILED', superseded: true }, 10, undefined],
+    ['no later send that it has crossed', 'CANCELLED', { result: 'BUSY' }, 5, true],
+  ])('%s, in either order', (_, status, report, untilMs, inDoubt) => {
+    const answer = (one) => withReport(one, { atMs: 20, notRun: { fromMs: 0, untilMs }, ...report }, policy);
+    const tell = (one) => withSent(one, { queuedAtMs: 1, atMs: 10 }, policy);
+    for (const ended of [tell(answer({ ...row, status })), answer(tell({ ...row, status }))]) {
+      expect(toOutcome(ended)).toMatchObject({ status: 'CANCELLED', inDoubt });
+    }
+  });
 });

@@ -67,7 +67,7 @@ test('an agent that runs a cancelled command all the same has its ack, error and
 
   machine.publish('delivery.result', { delivery: command.delivery, result: 'ACKED' });
   const started = await after(2, delivery);
-  expect([started.status, started.attempts, started.inDoubt]).toEqual(['CANCELLED', 1, undefined]);
+  expect([started.status, started.attempts, started.inDoubt]).toEqual(['CANCELLED', 1, true]);
 
   machine.publish('delivery.result', { delivery: command.delivery, result: 'FAILED', error: 'exit 3', output: 'oops' });
   const ended = await after(2, delivery);
@@ -78,6 +78,7 @@ test('an agent that runs a cancelled command all the same has its ack, error and
     lastError: 'exit 3',
     output: 'oops',
   });
+  expect(ended.inDoubt).toBeUndefined();
   expect(eventsOf(ended)).toEqual(['PENDING', 'SENT', 'CANCELLED', 'ACKED', 'FAILED']);
   expect(fleet.events.map(({ detailType }) => detailType)).toEqual(['delivery.cancelled', 'delivery.failed']);
 });

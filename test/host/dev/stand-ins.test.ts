@@ -37,6 +37,22 @@ test('what was not deleted is there after a restart, with its id and time', asyn
   expect(readdirSync(join(dataDir, 'queues'))).toEqual([]);
 });
 
+test('a message that was given out before a restart still says so', async () => {
+  const dataDir = scratchFolder();
+  const never = new AbortController().signal;
+  const first = await start(dataDir);
+  await first.queues.send('outbound', ['1']);
+  await first.queues.receive('outbound', never);
+  await first.queues.send('outbound', ['2']);
+  await first.stop();
+
+  const { queues } = await start(dataDir);
+  expect(await queues.receive('outbound', never)).toMatchObject([
+    { body: '1', receiveCount: 2 },
+    { body: '2', receiveCount: 1 },
+  ]);
+});
+
 test('a version 1 message is read, one cut short is dropped, and a dead letter is not kept', async () => {
   const dataDir = scratchFolder();
   const text = readFileSync(inRepo('test/fixtures/v1/local-message.jsonl'), 'utf8');

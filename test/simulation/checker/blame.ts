@@ -9,8 +9,9 @@ const RECONNECT_MS = 10_100;
 function unanswered(facts, { routed, answers, machineId, hasTwin }, until) {
   const outages = facts.trouble.filter(({ what }) => what === 'the broker stops');
   const thresholdMs = facts.rules.ackThresholdSeconds * 1000;
-  return routed.filter(({ at }) => {
-    const wasAnswered = !hasTwin && answers.some((answer) => inRange(answer.at, at, at + thresholdMs));
+  return routed.filter(({ at }, index) => {
+    const dueAt = Math.min(at + thresholdMs, routed[index + 1]?.at ?? Infinity);
+    const wasAnswered = !hasTwin && answers.some((answer) => inRange(answer.at, at, dueAt));
     if (at > until || wasAnswered) return false;
     const metOutage = outages.some(({ from, to }) => inRange(at, from - 2 * hopOf(facts), to + RECONNECT_MS));
     return !metOutage || hadOwnTrouble(facts, machineId, at, at + 2 * hopOf(facts));
@@ -76,7 +77,10 @@ export function* onlyTheMachineSpendsAttempts(facts, stories) {
       for (const why of JUDGES[doc.reason]?.(facts, story, at) ?? []) yield `${id} was ${doc.reason} ${why}`;
     }
     const { attempts } = last.doc;
-    if (attempts > routed.length) yield `${id} counts ${attempts} attempts of ${routed.length} sends`;
+    // A signal may go to the twin that a gateway held when it died, since nobody knows whether that one left.
+    const mayHaveLeft = story.hasTwin && facts.wasGivenTwice.has(id);
+    if (attempts > routed.length + Number(mayHaveLeft))
+      yield `${id} counts ${attempts} attempts of ${routed.length} sends`;
     if (attempts > facts.rules.maxAttempts) yield `${id} counts more attempts than it may have`;
   }
 }

@@ -1,5 +1,9 @@
 // The checker imports nothing from lib. It knows the wire protocol, the stored field names and the promises.
 
+export const OFFLINE_AFTER_MS = 150_000;
+
+export const hasResult = ({ status, reason }) => status === 'DONE' || reason === 'AGENT_ERROR';
+export const wasInterrupted = ({ lastError }) => !!lastError?.startsWith('Interrupted');
 export const isOpen = ({ status }) => status === 'PENDING' || status === 'ACKED';
 export const machineOf = (id) => id.slice(21);
 export const inRange = (at, from, to) => at >= from && at <= to;
@@ -73,6 +77,10 @@ export function wasAway({ states }, machineId, from, to) {
 /** Whether it was away, or its own link lost something. */
 export const hadOwnTrouble = (facts, machineId, from, to) =>
   wasAway(facts, machineId, from, to) || (facts.losses.get(machineId) ?? []).some((at) => inRange(at, from, to));
+
+/** No message of the machine's, and none of ours, can have been lost. */
+export const wasUntroubled = (facts, { machineId, first }) =>
+  facts.isCalm && !hadOwnTrouble(facts, machineId, first.at - 200_000, Infinity);
 
 /** How far two of our clocks may differ. */
 export const skewOf = ({ faults }) => 2 * (faults.clockSkewMs ?? 0);

@@ -1,21 +1,28 @@
 // The rows, held up to what the machines really ran. An allowance says why no design could do better.
-import { docAt, hadOwnTrouble, hopOf, inRange, isOpen, skewOf, wasAway } from './facts.ts';
+import {
+  docAt,
+  hadOwnTrouble,
+  hasResult,
+  hopOf,
+  inRange,
+  isOpen,
+  OFFLINE_AFTER_MS,
+  skewOf,
+  wasAway,
+  wasInterrupted,
+  wasUntroubled,
+} from './facts.ts';
 
-const OFFLINE_AFTER_MS = 150_000;
 /** A command may wait two seconds for a slot, and a nap of five cannot be told from a busy processor. */
 const UNNOTICED_MS = 7000;
 /** The longest that a dispatch takes when our side is well. */
 const CALL_MS = 100;
 
-const hasResult = ({ status, reason }) => status === 'DONE' || reason === 'AGENT_ERROR';
 const isTool = ({ type }) => type.startsWith('TOOL_');
 const sharesDisk = (a, b) => a.host === b.host && a.disk === b.disk;
 /** What a computer had not yet reported is lost with its disk. */
 const wasKept = ({ host, disk }) => !host.isClone && host.disk === disk;
 const succeededBy = (run, at) => run.result === 'DONE' && run.endedAt <= at;
-/** No message of the machine's, and none of ours, can have been lost. */
-const wasUntroubled = (facts, { machineId, first }) =>
-  facts.isCalm && !hadOwnTrouble(facts, machineId, first.at - 200_000, Infinity);
 
 export function* doneMeansItTookEffect(facts, stories) {
   for (const { id, machineId, targetId, version, bySignals, verdicts } of stories) {
@@ -39,8 +46,8 @@ export function* whateverRanIsOnTheRecord(facts, stories) {
         : !wasKept(run);
       if (isLost || expiresAtMs < answers.at(-1)?.at) continue;
       if (!hasResult(doc) || doc.attempts < 1) yield `${id} ran, and is ${doc.status} ${doc.reason}`;
-      // An agent that dies before its disk has the result can only say that it was interrupted.
-      if (!run.result || doc.lastError?.startsWith('Interrupted') || doc.conflict) continue;
+      // An agent that dies before its disk has the result can only say that it does not know.
+      if (!run.result || (wasInterrupted(doc) && last.view().inDoubt) || doc.conflict) continue;
       if (run.result !== doc.status && hasResult(doc)) yield `${id} ended ${run.result}, and is ${doc.status}`;
       if (hasResult(doc) && !doc.output && !doc.parts && !isTool(run)) yield `${id} has lost its output`;
     }
@@ -54,6 +61,11 @@ export function* whatWasCalledOffDoesNotStart(facts, stories) {
       // Promise 5 vouches for each send. Word of a later cancel can be lost, so the agent must not sit on a command.
       const sentAt = routed.findLast(({ at }) => at <= run.at)?.at;
       const copyMs = facts.faults.repeat ? facts.faults.delayMs : 0;
+      // A start is put on the disk before the handler is called, so a restart cannot tell which side of the call it cut.
+      const wasCut = facts.states
+        .get(machineId)
+        .some(({ at, state }) => state === 'OFF' && inRange(at, routed[0].at, run.at));
+      if (story.type === 'RERUN' && wasCut) continue;
       if (run.at - sentAt > UNNOTICED_MS + copyMs + 5 * hopOf(facts))
         yield `${id} started ${run.at - sentAt} ms after its send`;
       const cancel = verdicts.find(({ doc }) => doc.status === 'CANCELLED');
@@ -85,40 +97,6 @@ export function* awayIsNotFailed(facts, stories) {
     const wasAwayAllAlong = left.state !== 'ON' && left.at + hopOf(facts) + skewOf(facts) < dueAt && answers.length > 0;
     if (wasAwayAllAlong && timeout.at < dueAt + windowMs - skewOf(facts))
       yield `${id} timed out while its machine was away`;
-  }
-}
-
-export function* doubtIsSaid(facts, stories) {
-  for (const story of stories) {
-    const { id, machineId, last, allRuns, sends, hasTwin, wasCloned } = story;
-    const { inDoubt } = last.view();
-    const { doc } = last;
-    // Word of a send dies with its gateway, so in an outage a send that never left looks the same.
-    const mayBeUntold = !facts.isCalm && facts.records.get(machineId)?.some(({ doc }) => doc.online && !doc.instance);
-    if (inDoubt && ((sends.length === 0 && !mayBeUntold) || hasResult(doc))) yield `${id} is in doubt for no reason`;
-    if (inDoubt && !story.bySignals && !wasCloned && wasUntroubled(facts, story))
-      yield `${id} is in doubt, though its agent answered every send`;
-    if (inDoubt || hasResult(doc) || isOpen(doc) || hasTwin || wasCloned) continue;
-    // A run can have no witness: a machine that looked off lost its every message, or a gateway died with word of the
-    // send and the agent keeps nothing. Only a doubt on every send that never left would cover those.
-    const hasNoWitness = story.bySignals ? doc.status === 'CANCELLED' : !allRuns.some(wasKept);
-    const wasUnknown =
-      doc.blind ||
-      (!facts.isCalm && hasNoWitness) ||
-      (hadOwnTrouble(facts, machineId, story.first.at, Infinity) && doc.declinedAtMs);
-    if (allRuns.length > 0 && !doc.ackedAtMs && !wasUnknown)
-      yield `${id} ran unheard, and is ${doc.reason} with no doubt`;
-    if (doc.reason !== 'TIMEOUT') continue;
-    const isOutage = ({ what, from, to }) =>
-      what === 'the broker stops' && allRuns.some((run) => !run.host.usesSdk && inRange(run.endedAt, from, to));
-    if (facts.trouble.some(isOutage)) yield `${id} lost its result in our outage, and is a plain TIMEOUT`;
-    const endedAt = story.verdicts[0].at;
-    const [from, to] = [endedAt - 2 * OFFLINE_AFTER_MS, endedAt];
-    const isWiped = ({ host, disk }) => host.wipedAt[disk] < from;
-    if (allRuns.length > 0 && allRuns.every(isWiped)) yield `${id} lost its agent's journal, and is a plain TIMEOUT`;
-    const isGone =
-      wasAway(facts, machineId, from, from) && !facts.states.get(machineId).some(({ at }) => inRange(at, from, to));
-    if (facts.isCalm && isGone) yield `${id} lost its machine, and is a plain TIMEOUT`;
   }
 }
 

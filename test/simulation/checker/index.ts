@@ -1,4 +1,5 @@
 import { onlyTheMachineSpendsAttempts } from './blame.ts';
+import { doubtHasACause, doubtIsSaid } from './doubt.ts';
 import { storiesOf } from './facts.ts';
 import * as truth from './ground-truth.ts';
 import * as records from './records.ts';
@@ -22,7 +23,7 @@ const PROMISES = [
   [truth.whateverRanIsOnTheRecord],
   [truth.whatWasCalledOffDoesNotStart],
   [truth.awayIsNotFailed],
-  [truth.doubtIsSaid],
+  [doubtIsSaid, doubtHasACause],
   [truth.oneIdOneMachine],
 ];
 

@@ -1,5 +1,5 @@
 // The promises about what is stored and announced. Each yields one sentence for each breach.
-import { isOpen, skewOf } from './facts.ts';
+import { isOpen, skewOf, wasInterrupted } from './facts.ts';
 
 const contentOf = ({ idempotencyKey: _, ...request }) => JSON.stringify(request);
 const isMalformed = ({ machineId }) => machineId.includes('>');
@@ -36,17 +36,16 @@ export function* once(facts, stories) {
   }
 }
 
-export function* truthWins({ wasHeard, isCalm }, stories) {
+export function* truthWins({ wasHeard }, stories) {
   for (const { id, writes, verdicts, last, answers, runs } of stories) {
     const said = (result, until) => answers.some((answer) => answer.result === result && answer.at <= until);
     const done = verdicts.find(({ doc }) => doc.status === 'DONE');
     if (done && last.doc.status !== 'DONE') yield `${id} was DONE and then ${last.doc.status}`;
     if (done && !said('DONE', done.at)) yield `${id} is DONE, and its machine had not said so`;
-    // A gateway can die with a result in its hands, and the only other copy can then go with its computer or its disk.
-    // If word of the send died with it too, all that is stored is the same as for a send that never left.
+    // A gateway can die with a result in its hands, and the only other copy can then go with its computer or its disk, or
+    // never have reached that disk. All that is left then is to say that nobody knows.
     const isGone = ({ host, disk }) => host.isClone || host.disk !== disk;
-    const hasNoWitness = !isCalm && last.doc.sentAtMs === undefined && runs.every(isGone);
-    const isLost = runs.some(isGone) && (last.view().inDoubt || hasNoWitness);
+    const isLost = (runs.some(isGone) || wasInterrupted(last.doc)) && last.view().inDoubt;
     if (!done && wasHeard.has(id) && !last.doc.conflict && !isLost) yield `${id} succeeded, and is ${last.doc.status}`;
     if (done && runs.length > 0 && last.doc.output?.json?.id !== id) yield `${id} has not got its own output`;
     for (const { at, doc } of verdicts) {

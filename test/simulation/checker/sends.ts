@@ -28,7 +28,9 @@ export function* backOnlineServedAtOnce(facts, stories) {
         // Served at a connect just before this one.
         if (writes.findLast((write) => write.at <= at).doc.waitingFor === 'BUSY') continue;
         const send = sends.find((one) => inRange(one.at, at - 50, at + AT_ONCE_MS));
-        if (send?.at > at) served.push({ at: send.at, sequence: first.doc.sequence });
+        // An update that waited for its install is sent when that ends, and so after newer commands.
+        const hasWaited = writes.some((write) => inRange(write.at, at, send?.at) && write.doc.waitingFor === 'EARLIER');
+        if (send?.at > at && !hasWaited) served.push({ at: send.at, sequence: first.doc.sequence });
         const isExcused =
           !isOpen(after) ||
           ['ROLLOUT', 'EARLIER'].includes(after.waitingFor) ||

@@ -16,7 +16,7 @@ test.each([
   ['send', 'MessageBody', 'InternalError', false],
   ['send', 'MessageBody', 'RequestThrottled', true],
   ['delete', 'ReceiptHandle', 'InternalError', false],
-  ['release', 'ReceiptHandle', 'InternalError', false],
+  ['hide', 'ReceiptHandle', 'InternalError', false],
 ])('%s repeats the %s of just the entry that failed with %s', async (call, field, code, isOurs) => {
   const { queues, requests } = await start(({ Entries }, number) =>
     number ? {} : failing([Entries[1]], code, isOurs),
@@ -45,7 +45,7 @@ test('a failure that lasts fails a send, and leaves a delete to come round again
 test('a batch is never empty, over ten messages or over 1 MiB, and holds no character that SQS refuses', async () => {
   const { queues, requests } = await start(() => ({}));
   const values = [...range(25), ...range(5).map(() => 'é'.repeat(200_000)), '\uffff\ufffe\ud800😀'];
-  await Promise.all([queues.send('ack', []), queues.delete('ack', []), queues.release('ack', [])]);
+  await Promise.all([queues.send('ack', []), queues.delete('ack', []), queues.hide('ack', [], 0)]);
   await queues.send(
     'ack',
     values.map((value) => JSON.stringify(value)),
@@ -69,12 +69,15 @@ test("a long poll outlasts the client's timeout, and ends empty when it is calle
     MessageId: 'i',
     Body: '{}',
     ReceiptHandle: 'r',
+    Attributes: { ApproximateReceiveCount: '2' },
     MD5OfBody: createHash('md5').update('{}').digest('hex'),
   };
   const late = (response) => setTimeout(() => response.end(JSON.stringify({ Messages: [message] })), 1000);
   const { queues, requests } = await start((_, number) => (number === 0 ? late : () => {}), { timeoutMs: 800 });
   const stop = new AbortController();
-  expect(await queues.receive('outbound', stop.signal)).toEqual([{ id: 'i', body: '{}', receipt: 'r' }]);
+  expect(await queues.receive('outbound', stop.signal)).toEqual([
+    { id: 'i', body: '{}', receipt: 'r', receiveCount: 2 },
+  ]);
   const waiting = queues.receive('outbound', stop.signal);
   await expect.poll(() => requests.length).toBe(2);
   stop.abort();

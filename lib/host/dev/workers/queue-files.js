@@ -1,12 +1,15 @@
 // fauxqs keeps nothing on disk, and a report that had its receipt must outlive a kill. Each message is a file.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /**
- * @typedef {{ v: 1, queue: string, id: string, sentAtMs: number, body: string }} Stored
+ * @typedef {{ v: 1, queue: string, id: string, sentAtMs: number, body: string, wasReceived?: boolean }} Stored
  * @typedef {{ MessageId: string, ReceiptHandle: string, Attributes?: Record<string, string> }} Received
- * @typedef {{ id: string, sentAtMs: number, receipt?: string }} Held
+ * @typedef {{ id: string, sentAtMs: number, receipt?: string, wasReceived?: boolean }} Held
  */
+
+/** An empty file with this ending, beside a message's own, says that the message has been given out. */
+const RECEIVED = '.received';
 
 export class QueueFiles {
   #folder;
@@ -24,7 +27,8 @@ export class QueueFiles {
     for (const name of readdirSync(folder).filter((one) => one.endsWith('.json'))) {
       const text = readFileSync(join(folder, name), 'utf8');
       // A file without its line end was cut short, and its sender was never answered.
-      if (text.endsWith('\n')) this.#left.push(JSON.parse(text));
+      if (text.endsWith('\n'))
+        this.#left.push({ ...JSON.parse(text), wasReceived: existsSync(join(folder, name + RECEIVED)) });
       else rmSync(join(folder, name));
     }
     this.#left.sort((a, b) => a.sentAtMs - b.sentAtMs);
@@ -45,8 +49,8 @@ export class QueueFiles {
   }
 
   /** @param {string} liveId @param {Stored} stored */
-  queuedAs(liveId, { id, sentAtMs }) {
-    this.#held.set(liveId, { id, sentAtMs });
+  queuedAs(liveId, { id, sentAtMs, wasReceived }) {
+    this.#held.set(liveId, { id, sentAtMs, wasReceived });
   }
 
   /** Gives a message its first id and time, by which a repeat of a request is known. @param {Received} message */
@@ -58,6 +62,10 @@ export class QueueFiles {
     this.#idByReceipt.set(held.receipt, message.MessageId);
     message.MessageId = held.id;
     if (message.Attributes?.SentTimestamp) message.Attributes.SentTimestamp = String(held.sentAtMs);
+    if (!held.wasReceived) writeFileSync(this.#pathOf(held.id) + RECEIVED, '');
+    else if (message.Attributes?.ApproximateReceiveCount) {
+      message.Attributes.ApproximateReceiveCount = String(Number(message.Attributes.ApproximateReceiveCount) + 1);
+    }
   }
 
   /** @param {string} receipt */
@@ -71,7 +79,7 @@ export class QueueFiles {
     if (!held) return;
     this.#held.delete(liveId);
     this.#idByReceipt.delete(held.receipt ?? '');
-    rmSync(this.#pathOf(held.id), { force: true });
+    for (const ending of ['', RECEIVED]) rmSync(this.#pathOf(held.id) + ending, { force: true });
   }
 
   /** @param {string} id */

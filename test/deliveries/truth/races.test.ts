@@ -1,0 +1,105 @@
+// Messages that cross, swap places or bear another clock's time. The simulation found each of these.
+import { expect, test } from 'vitest';
+import { createDeliveries } from '../../../lib/deliveries/dispatch/create.ts';
+import { matchSignal } from '../../../lib/deliveries/rules/signal-match.ts';
+import { NEVER_SEEN, withPresence } from '../../../lib/machines/rules/record.ts';
+import { script, update } from '../commands.ts';
+import { fleetWith, HOUR, install } from './support.ts';
+
+const WEEK = 7 * 24 * HOUR;
+
+test('a sleeper that wakes between its window’s end and the next sweep was OFFLINE', async () => {
+  const { fleet, machine, client, after } = await fleetWith((machine) => machine.handle('SCRIPT_EXECUTION', () => {}));
+  machine.turnOff();
+  await fleet.advance(200);
+  const delivery = await client.dispatch(script('m', 'run-1', { reconnectWindowSeconds: 300 }));
+  await fleet.advance(301);
+  machine.turnOn();
+  expect((await after(HOUR, delivery)).reason).toBe('OFFLINE');
+});
+
+test('an update that is held behind its install says so, though its row is written meanwhile', async () => {
+  const setUp = (machine, fleet) =>
+    machine.handle('TOOL_INSTALLATION', () => fleet.sleep(100)).handle('TOOL_UPDATE', () => {});
+  const { fleet, client, after } = await fleetWith(setUp);
+  await client.dispatch(install('1.0'));
+  await fleet.advance(1);
+  const { table } = fleet.ports;
+  const put = table.put.bind(table);
+  table.put = async (item) => {
+    if (!item.doc.includes('EARLIER')) return put(item);
+    table.put = put;
+    await put({ ...table.peek(item), revision: item.revision });
+    return put(item);
+  };
+  const delivery = await client.dispatch(update('m', '2.0'));
+  expect((await after(5, delivery)).waitingFor).toBe('EARLIER');
+  expect((await after(100, delivery)).status).toBe('DONE');
+});
+
+test('an old wave does not undo a cancelled update whose result was the first word of its send', async () => {
+  const ran = [];
+  const setUp = (machine) => machine.handle('TOOL_UPDATE', ({ version }) => void ran.push(version));
+  const { fleet, machine, client, after } = await fleetWith(setUp, { faults: { expiryLagMs: 0 } });
+  const sequence = fleet.clock.nowMs() * 1000 - 1;
+  fleet.queues.byName.result.stall();
+  const hotfix = await client.dispatch(update('m', '3.0.1'));
+  await fleet.advance(1);
+  await client.cancel(hotfix);
+  fleet.queues.byName.result.resume();
+  expect(await after(5, hotfix)).toMatchObject({ status: 'DONE', late: true });
+
+  machine.turnOff();
+  await fleet.advance(WEEK + HOUR);
+  await expect(client.get(hotfix)).rejects.toMatchObject({ code: 'NOT_FOUND' });
+  machine.reinstall();
+  await createDeliveries(fleet.engine, [{ ...update('m', '3.0.0'), sequence, requestedBy: 'wave' }]);
+  await fleet.advance(60);
+  expect(ran).toEqual(['3.0.1']);
+});
+
+test('a cancel after BUSY is still told to the machine, since a clone may hold another copy', async () => {
+  const { fleet, client, after } = await fleetWith((one) =>
+    one.handle('SCRIPT_EXECUTION', () => {}, { busy: () => 100 }),
+  );
+  const delivery = await client.dispatch(script('m'));
+  expect((await after(2, delivery)).waitingFor).toBe('BUSY');
+  const sent = [];
+  fleet.broker.watchers.push(({ kind, subject, body }) => kind === 'sent' && sent.push([subject, JSON.parse(body)]));
+  await client.cancel(delivery);
+  await fleet.advance(1);
+  expect(sent).toEqual([['machine.m.delivery.control', { action: 'call-off', id: delivery.id }]]);
+});
+
+test('a profile that a later one has overtaken does not replace it', () => {
+  const saying = (version, atMs) => ({ online: true, atMs, profile: { installed: { backup: version } } });
+  const changes = [saying('2.0', 10), saying('2.0', 30), saying('1.0', 20)];
+  expect(changes.reduce(withPresence, NEVER_SEEN).installed).toEqual({ backup: '2.0' });
+});
+
+const row = (id, more) => ({ id, sequence: 1, status: 'PENDING', createdAtMs: 0, ...more });
+const matched = (rows, more) => matchSignal(rows, { atMs: 10_000, canWait: true, ...more }, 60_000)?.row.id;
+
+test.each([
+  ['an ack counts', { isAck: true }, 10_900, 'a'],
+  ['a result counts', {}, 10_900, 'a'],
+  ['an announcement does not count', { isAnnouncement: true }, 10_900, undefined],
+  ['no result counts', {}, 13_000, undefined],
+])('%s for a send that another clock has timed later', (_, arrival, sentAtMs, id) => {
+  expect(matched([row('a', { sentAtMs })], arrival)).toBe(id);
+});
+
+test.each([
+  ['has just been cancelled', { status: 'CANCELLED', finishedAtMs: 9990 }],
+  ['a faster clock has queued later', { send: { queuedAtMs: 10_900 } }],
+])('a signal waits for word of a send that %s', (_, more) => {
+  expect(matchSignal([row('a', more)], { atMs: 10_000, canWait: true }, 10_100)).toBe('unsure');
+});
+
+test('the second ack of a retry does not go to a first try that may never have left', () => {
+  const first = row('a', { status: 'CANCELLED', sentAtMs: 1000, blind: true, finishedAtMs: 1010 });
+  expect(
+    matched([first, row('b', { status: 'ACKED', sentAtMs: 2000, ackedAtMs: 2010 })], { isAck: true }),
+  ).toBeUndefined();
+  expect(matched([first], { isAck: true })).toBe('a');
+});

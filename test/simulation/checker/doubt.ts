@@ -1,0 +1,43 @@
+// Promise 17, from both sides: no run goes unsaid, and no doubt is idle.
+import { hasResult, inRange, isOpen, OFFLINE_AFTER_MS, wasAway, wasInterrupted, wasUntroubled } from './facts.ts';
+
+/** Why a TIMEOUT with no doubt is too sure of itself. */
+function* plainTimeout(facts, { machineId, allRuns, verdicts, said, bySignals, last }) {
+  const isOutage = ({ what, from, to }) =>
+    what === 'the broker stops' && allRuns.some((run) => !run.host.usesSdk && inRange(run.endedAt, from, to));
+  if (facts.trouble.some(isOutage)) yield 'lost its result in our outage';
+  const [from, to] = [verdicts[0].at - 2 * OFFLINE_AFTER_MS, verdicts[0].at];
+  const isWiped = ({ host, disk }) => host.wipedAt[disk] < from;
+  if (allRuns.length > 0 && allRuns.every(isWiped)) yield "lost its agent's journal";
+  const isGone =
+    wasAway(facts, machineId, from, from) && !facts.states.get(machineId).some(({ at }) => inRange(at, from, to));
+  if (facts.isCalm && isGone) yield 'lost its machine';
+  const lastWordAt = last.doc.progressAtMs ?? last.doc.ackedAtMs;
+  const hasReconnected = said.some(({ at, body }) => body?.connected && inRange(at, lastWordAt + 1, to - 1000));
+  if (facts.isCalm && bySignals && hasReconnected) yield 'may have sent its result into a broken link';
+}
+
+export function* doubtIsSaid(facts, stories) {
+  for (const story of stories) {
+    const { id, last, allRuns } = story;
+    const { doc } = last;
+    if (last.view().inDoubt || isOpen(doc)) continue;
+    if (wasInterrupted(doc)) yield `${id} was interrupted, with no doubt`;
+    else if (doc.reason === 'TIMEOUT')
+      for (const why of plainTimeout(facts, story)) yield `${id} ${why}, and is a plain TIMEOUT`;
+    else if (allRuns.length > 0 && !hasResult(doc)) yield `${id} ran unheard, and is ${doc.reason} with no doubt`;
+  }
+}
+
+export function* doubtHasACause(facts, stories) {
+  for (const story of stories) {
+    const { id, last, sends, routed, bySignals, wasCloned, hasTwin } = story;
+    if (!last.view().inDoubt || wasInterrupted(last.doc)) continue;
+    // A process can die between any note that it is about to send and the send, or between the send and its answer.
+    const mayHaveLeft = facts.wasGivenTwice.has(id) || (!facts.isCalm && sends.length > 0);
+    const mayHaveArrived = mayHaveLeft || routed.some(({ hadAgent }) => hadAgent) || (hasTwin && last.doc.ackedAtMs);
+    if (!mayHaveArrived || hasResult(last.doc)) yield `${id} is in doubt for no reason`;
+    if (!bySignals && !wasCloned && wasUntroubled(facts, story))
+      yield `${id} is in doubt, though its agent answered every send`;
+  }
+}
