@@ -7,6 +7,7 @@ import { CONTROL, HEARTBEAT, INBOX, isCommandSuffix } from '../protocol/subjects
 import { type Control, controlSchema } from '../protocol/wire.ts';
 import { within } from '../support/clock.ts';
 import { messageOf, WaybillError } from '../support/errors.ts';
+import { Declines } from './declines.ts';
 import { type Handler, type HandlerOptions, type Registration, register } from './handlers.ts';
 import { checkedProfile, Heart } from './heart.ts';
 import type { AgentPorts } from './ports.ts';
@@ -62,7 +63,8 @@ export function createAgentCore(ports: AgentPorts, options: CoreOptions = {}): A
   const handlers = new Map<string, Registration>();
   const recorder = new Recorder(ports);
   const instance = Math.floor(ports.random() * Number.MAX_SAFE_INTEGER).toString(36);
-  const retrier = new ReportRetrier(ports, instance, recorder.runs);
+  const declines = new Declines(recorder.runs);
+  const retrier = new ReportRetrier(ports, instance, declines);
   let wakeCounter: WakeCounter | undefined;
   const wakes = () => wakeCounter?.count() ?? 0;
   let wakesAtConnect = 0;
@@ -82,7 +84,7 @@ export function createAgentCore(ports: AgentPorts, options: CoreOptions = {}): A
     describe,
   });
   const onFinish = () => heart.beatIfChanged();
-  const runner = new Runner(ports, { handlers, recorder, retrier, instance, wakes, onFinish });
+  const runner = new Runner(ports, { handlers, recorder, retrier, declines, instance, wakes, onFinish });
   const controls: Record<Control['action'], (dispatchId: string) => void> = {
     'call-off': (dispatchId) => runner.callOff(dispatchId),
     stop: (dispatchId) => runner.stopCommand(dispatchId),

@@ -2,10 +2,10 @@ import { LIMITS } from '../protocol/limits.ts';
 import { isRecord } from '../protocol/parse.ts';
 import { DELIVERY_RESULT, INBOX } from '../protocol/subjects.ts';
 import { backoffMs } from '../support/retry.ts';
+import type { Declines } from './declines.ts';
 import { fit, type OwnReport } from './encode-report.ts';
 import type { AgentPorts } from './ports.ts';
 import { jsonOrNothing } from './records.ts';
-import type { RunIndex } from './run-index.ts';
 
 const REPEAT = { firstMs: 2000, longestMs: 60_000 };
 /** A large report gets the time to cross a slow link before a second copy is put behind it. */
@@ -29,22 +29,20 @@ export class ReportRetrier {
   readonly #byReply = new Map<string, PendingReport>();
   /** Tells receipts for this start of the agent from those for an earlier one. */
   readonly #instance: string;
-  readonly #runs: Pick<RunIndex, 'knownSinceMs'>;
+  readonly #declines: Declines;
   #count = 0;
   #closed = false;
   #onEmpty: (() => void) | undefined;
 
-  constructor(ports: AgentPorts, instance: string, runs: Pick<RunIndex, 'knownSinceMs'>) {
+  constructor(ports: AgentPorts, instance: string, declines: Declines) {
     this.#ports = ports;
     this.#instance = instance;
-    this.#runs = runs;
+    this.#declines = declines;
   }
 
-  sendOnce(given: OwnReport, replySuffix?: string): number {
+  sendOnce(report: OwnReport, replySuffix?: string): number {
     const { transport } = this.#ports;
-    const isNotRun = given.result === 'BUSY' || given.result === 'READY' || given.superseded;
-    const report = isNotRun ? { ...given, knownSinceMs: this.#runs.knownSinceMs } : given;
-    const body = JSON.stringify(fit(report, Math.min(LIMITS.reportBytes, transport.maxBytes())));
+    const body = JSON.stringify(fit(this.#declines.noted(report), Math.min(LIMITS.reportBytes, transport.maxBytes())));
     if (!this.#closed) transport.publish(DELIVERY_RESULT, body, replySuffix);
     return body.length;
   }

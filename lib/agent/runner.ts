@@ -1,6 +1,7 @@
 import { orderOf } from '../protocol/order.ts';
 import { within } from '../support/clock.ts';
 import { type Admitted, admit, keptPayload, obsolete } from './admission.ts';
+import type { Declines } from './declines.ts';
 import { sendable } from './encode-report.ts';
 import { CommandStopped, execute, isStopped, masked } from './execution.ts';
 import { failure, type Handler, INTERRUPTED, type Registration } from './handlers.ts';
@@ -35,6 +36,7 @@ export interface RunnerParts {
   handlers: ReadonlyMap<string, Registration>;
   recorder: Recorder;
   retrier: ReportRetrier;
+  declines: Declines;
   instance: string;
   wakes(): number;
   /** Called before each result is reported. */
@@ -76,7 +78,7 @@ export class Runner {
 
   async take(delivery: Ref, payload: unknown): Promise<void> {
     this.#recorder.runs.noteSend(delivery);
-    if (this.#answerRepeat(delivery)) return;
+    if (this.#answerRepeat(delivery) || this.#declineAgain(delivery)) return;
     const { dispatchId } = delivery;
     const arrival = this.#arrivals.get(dispatchId) ?? { wakes: this.#parts.wakes(), isCalledOff: false };
     this.#arrivals.set(dispatchId, arrival);
@@ -87,7 +89,7 @@ export class Runner {
       const { handler, input } = admitted;
       const seconds = handler.busy && (await handler.busy(input));
       // A repeat, or a newer command, may have come in meanwhile.
-      if (this.#answerRepeat(delivery) || this.#endIfObsolete(delivery)) return;
+      if (this.#answerRepeat(delivery) || this.#declineAgain(delivery) || this.#endIfObsolete(delivery)) return;
       if (seconds) return this.#busy(delivery, seconds > 0 && Number.isFinite(seconds) ? seconds : OCCUPIED_SECONDS);
     } catch (error) {
       return this.#answerRepeat(delivery) ? undefined : this.#finish(delivery, masked(failure(error), payload));
@@ -163,6 +165,13 @@ export class Runner {
       if (!this.#retrier.hurry(dispatchId)) this.#retrier.sendOnce({ delivery: known.delivery, ...known.verdict });
     } else if (run?.acked) this.#ack(run.record);
     return known !== undefined;
+  }
+
+  /** It is answered, since it may be a new send that a slower clock has timed. Its place in the line stays. */
+  #declineAgain(delivery: Ref): boolean {
+    if (!this.#parts.declines.has(delivery)) return false;
+    this.#retrier.sendOnce({ delivery, result: 'BUSY', retryAfterSeconds: OCCUPIED_SECONDS });
+    return true;
   }
 
   #resume(record: Started): void {

@@ -3,6 +3,7 @@
 import type { EntryOf } from '../deliveries/queue-entries.ts';
 import { clipped } from '../deliveries/rules/changes.ts';
 import type { NotRun } from '../deliveries/rules/doubt.ts';
+import { SKEW_MS } from '../probes/rules/trust.ts';
 import { type Heartbeat, LONGEST_HEARTBEAT_BYTES, type Profile, profileSchema } from '../protocol/heartbeat.ts';
 import { isDeliveryId, machineOf } from '../protocol/ids.ts';
 import { LIMITS } from '../protocol/limits.ts';
@@ -54,7 +55,7 @@ function errorText(error: unknown): string | undefined {
 /** An agent speaks for the send that it answers, and for earlier ones only as far back as it says that it remembers. */
 function notRunOf({ delivery: { sentAtMs }, knownSinceMs }: Report, atMs: number): NotRun {
   if (sentAtMs === undefined) return { fromMs: atMs - PROMPT_MS, untilMs: atMs };
-  return { fromMs: Math.min(sentAtMs, knownSinceMs ?? Infinity), untilMs: sentAtMs };
+  return { fromMs: Math.min(sentAtMs, (knownSinceMs ?? Infinity) + SKEW_MS), untilMs: sentAtMs };
 }
 
 function readReport(machineId: string, body: unknown, bytes: number, atMs: number): EntryOf<'report' | 'log'> {

@@ -1,3 +1,4 @@
+import { SKEW_MS } from '../../probes/rules/trust.ts';
 import { isFinal } from '../../protocol/deliveries.ts';
 import { isTaken } from './doubt.ts';
 import { oldestFirst } from './order.ts';
@@ -16,9 +17,6 @@ export interface Arrival {
 
 /** How long an announcement waits for the ack that would show that an offline machine had the command after all. */
 export const ACK_WAIT_MS = 15_000;
-
-/** One gateway times a signal, and another process, whose clock may be ahead, times the row and its send. */
-const SKEW_MS = 2000;
 
 export const wasReached = (row: Row, atMs: number): boolean => (reachedAtMs(row) ?? Infinity) <= atMs;
 

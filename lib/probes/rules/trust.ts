@@ -1,3 +1,6 @@
+/** How far the clocks of two of Waybill's own processes may differ. */
+export const SKEW_MS = 2000;
+
 export interface Timing {
   intervalMs: number;
   offlineAfterMs: number;

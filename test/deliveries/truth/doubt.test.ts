@@ -135,6 +135,7 @@ describe('BUSY takes the doubt from', () => {
     const { fleet, machine, client, state, after } = await sdkFleet();
     state.seconds = 0;
     await client.wait(await client.dispatch(briefly('earlier')));
+    await fleet.advance(10);
     machine.deaf = true;
     const delivery = await client.dispatch(briefly());
     await fleet.advance(2);
@@ -150,6 +151,22 @@ describe('BUSY takes the doubt from', () => {
 
   test('no send from before a reinstall', async () => {
     expect(await cancelledAfterBusy((machine) => machine.reinstall())).toBe(true);
+  });
+
+  test('a late copy of its send, which is then not run', async () => {
+    const { fleet, client, state, after } = await sdkFleet();
+    let command;
+    fleet.broker.watchers.push((event) => {
+      if (event.subject.endsWith('script-execution')) command = event;
+    });
+    state.isBusy = true;
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(2);
+    await client.cancel(delivery);
+    await fleet.advance(2);
+    state.isBusy = false;
+    fleet.broker.route(command);
+    expect([...endingOf(await after(60, delivery)), state.runs]).toEqual(['REQUESTED', undefined, 0]);
   });
 
   test('no send that a clone has had too', async () => {
