@@ -18,10 +18,13 @@ function saidOf(output: unknown): unknown {
   return { stdout, ...(stderr ? { stderr } : {}), ...(truncated ? { truncated } : {}) };
 }
 
+/** An ending that is not the whole story must not hide among those that are. */
+const isPlainEnding = ({ status, inDoubt, conflict }: Delivery) => isFinal(status) && !inDoubt && !conflict;
+
 /** The largest group first. */
 export function groupsOf(deliveries: readonly Delivery[]): Group[] {
   const answerOf = (one: Delivery) => ({
-    status: isFinal(one.status) ? statusOf(one) : `${one.status}, ${explainDelivery(one).brief}`,
+    status: isPlainEnding(one) ? statusOf(one) : `${one.status}, ${explainDelivery(one).brief}`,
     error: one.lastError,
     output: saidOf(one.output),
   });

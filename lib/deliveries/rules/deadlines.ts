@@ -180,6 +180,10 @@ const ONCE_ACKNOWLEDGED: readonly Rule<Running>[] = [
     when: (facts) => wasUnheardAt(facts, facts.trust.longBreakMs),
     next: timeOutInDoubt('OUTAGE', () => 'Waybill was down for long, so the result may lie in a dead-letter queue.'),
   },
+  {
+    when: ({ row, machine }) => !!machine.conflict || (machine.conflictAtMs ?? 0) > (row.ackedAtMs ?? 0),
+    next: timeOutInDoubt('AWAY', () => 'Two agents used its id, so the one that ran it may have been away unseen.'),
+  },
   { when: hasOtherAgent, next: timeOutInDoubt('AWAY', () => 'The agent that ran it is gone, and left no result.') },
   {
     when: (facts) => mayHaveLostResult(facts, Math.max(facts.machine.sinceMs ?? 0, facts.machine.connectedAtMs ?? 0)),

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { withReport } from '../../../lib/deliveries/rules/results.ts';
 import { withSent } from '../../../lib/deliveries/rules/send-notices.ts';
 import { toOutcome } from '../../../lib/deliveries/rules/view.ts';
+import { groupsOf } from '../../../lib/protocol/groups.ts';
 import { parseSettings } from '../../../lib/settings/load.ts';
 import { resolvePolicy } from '../../../lib/settings/policy.ts';
 import { script } from '../commands.ts';
@@ -62,6 +63,16 @@ describe('a run with no witness left', () => {
     expect(endingOf(await after(HOUR, delivery))).toEqual(['TIMEOUT', true]);
   });
 
+  test('is in doubt when its machine slept while a clone kept its id online', async () => {
+    const { fleet, machine, client, after } = await sdkFleet();
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(10);
+    machine.clone();
+    await fleet.advance(200);
+    machine.sleep();
+    expect(endingOf(await after(HOUR, delivery))).toEqual(['TIMEOUT', true]);
+  });
+
   test('is in doubt when a restart cut it short', async () => {
     const { fleet, machine, client, after } = await sdkFleet();
     const delivery = await client.dispatch(briefly());
@@ -118,6 +129,17 @@ describe('a send that reached nobody leaves no doubt', () => {
     fleet.startGateway();
     expect(endingOf(await after(600, delivery))).toEqual(['EXPIRED', undefined]);
   });
+});
+
+test('an ending in doubt, or of two runs, is not grouped with the plain ones', () => {
+  const [offline, done] = [{ status: 'FAILED', reason: 'OFFLINE' }, { status: 'DONE' }];
+  const endings = [offline, { ...offline, inDoubt: true }, done, { ...done, conflict: true }];
+  expect(groupsOf(endings).map(({ status }) => status)).toEqual([
+    'FAILED (OFFLINE)',
+    'FAILED, the machine was offline, in doubt',
+    'DONE',
+    'DONE, run more than once',
+  ]);
 });
 
 test('a command is sent once while word of it cannot be queued for minutes', async () => {

@@ -43,6 +43,24 @@ test('the command starts with no options, stops cleanly, and finds its token and
   expect(await createClient({ url: second.api, token, ca: authority }).get(id)).toMatchObject({ requestedBy: 'admin' });
 });
 
+test('a command that left just before a kill is in doubt afterwards, though its agent never speaks again', async () => {
+  const cwd = scratchFolder();
+  const first = await startServe([], { cwd });
+  const { token, authority, client } = signInTo(first);
+  const { token: enrol } = await client.enrolment.createToken({});
+  const agent = createAgent({ enrol, machineId: 'm', journalDir: scratchFolder(), log: silentLog });
+  const killServer = () => new Promise(() => first.stop('SIGKILL'));
+  await agent.handle('TOOL_UPDATE', () => {}, { busy: killServer }).start();
+  await client.dispatch(update('m')).catch(() => {});
+  await first.ended;
+  await agent.stop({ graceSeconds: 0 });
+
+  const again = createClient({ url: (await startServe([], { cwd })).api, token, ca: authority });
+  const [{ id }] = (await again.list({ machineId: 'm' })).items;
+  await again.cancel(id);
+  await expect.poll(() => again.get(id)).toMatchObject({ status: 'CANCELLED', inDoubt: true });
+});
+
 test("a lost owner's token is replaced at the next start, and a new public name gets a certificate", async () => {
   const dataDir = scratchFolder();
   const first = await started({ dataDir });
@@ -116,8 +134,8 @@ test('its broker is started again when it dies, and a rollout still reaches ever
 test('a message that keeps failing is kept, shown, counted and redriven', async () => {
   const server = await started();
   const { env, store, engine, client } = server;
-  const release = store.byName.dispatch.release.bind(store.byName.dispatch);
-  vi.spyOn(store.byName.dispatch, 'release').mockImplementation((receipts) => release(receipts));
+  const hide = store.byName.dispatch.hide.bind(store.byName.dispatch);
+  vi.spyOn(store.byName.dispatch, 'hide').mockImplementation((receipts) => hide(receipts, 0));
   const spec = engine.specs.get('TOOL_UPDATE');
   engine.specs.delete('TOOL_UPDATE');
   await engine.queues.send('dispatch', [JSON.stringify(update('late'))]);

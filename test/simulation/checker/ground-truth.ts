@@ -47,7 +47,8 @@ export function* whateverRanIsOnTheRecord(facts, stories) {
       if (isLost || expiresAtMs < answers.at(-1)?.at) continue;
       if (!hasResult(doc) || doc.attempts < 1) yield `${id} ran, and is ${doc.status} ${doc.reason}`;
       // An agent that dies before its disk has the result can only say that it does not know.
-      if (!run.result || (wasInterrupted(doc) && last.view().inDoubt) || doc.conflict) continue;
+      if (!run.result || (wasInterrupted(doc) && last.view().inDoubt)) continue;
+      if (doc.otherRun?.result === run.result) continue;
       if (run.result !== doc.status && hasResult(doc)) yield `${id} ended ${run.result}, and is ${doc.status}`;
       if (hasResult(doc) && !doc.output && !doc.parts && !isTool(run)) yield `${id} has lost its output`;
     }
@@ -91,7 +92,10 @@ export function* awayIsNotFailed(facts, stories) {
   const spanMs = facts.rules.resultTimeoutSeconds * 1000;
   for (const { id, machineId, verdicts, skips, windowMs, wasCloned, answers } of stories) {
     const timeout = verdicts.find(({ doc }) => doc.reason === 'TIMEOUT');
-    if (!timeout || skips || wasCloned || facts.records.get(machineId).at(-1).doc.deleted) continue;
+    // The promise leaves out SKIP and deleted machines.
+    if (!timeout || skips || facts.records.get(machineId).at(-1).doc.deleted) continue;
+    // A clone keeps the id online, and a twin that has fallen silent looks like an agent that was replaced.
+    if (wasCloned && timeout.view().inDoubt) continue;
     const dueAt = (timeout.doc.progressAtMs ?? timeout.doc.ackedAtMs) + spanMs;
     const left = facts.states.get(machineId).findLast(({ at }) => at <= timeout.at);
     const wasAwayAllAlong = left.state !== 'ON' && left.at + hopOf(facts) + skewOf(facts) < dueAt && answers.length > 0;
