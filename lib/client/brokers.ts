@@ -11,7 +11,7 @@ import type { SendAnswer } from '../protocol/messages.ts';
 import type { Move, MoveRequest } from '../protocol/moves.ts';
 import type { Page, PageQuery } from '../protocol/pages.ts';
 import { WaybillError } from '../support/errors.ts';
-import type { Caller, CallOptions, RequestOptions } from './caller.ts';
+import type { Caller, CallOptions } from './caller.ts';
 import { pollUntil } from './wait.ts';
 
 export interface MoveWaitOptions extends CallOptions {
@@ -60,37 +60,37 @@ const idOf = (move: string | Move) => (typeof move === 'string' ? move : move.id
 const movePath = (move: string | Move) => `/v1/moves/${segment(idOf(move))}`;
 
 export function brokerClient(caller: Caller): BrokerClient {
-  const call = async <Body>(method: string, path: string, own: RequestOptions = {}) =>
-    (await caller.call<Body>(method, path, own)).body;
+  const { bodyOf } = caller;
 
   function transfers<T>(root: string, stored: string): TransferClient<T> {
     const one = (name: string) => `${root}/${segment(name)}`;
     const message = (name: string, id: string) => `${one(name)}/${stored}/${segment(id)}`;
     return {
-      list: (own) => call('GET', root, own),
-      get: async (name, own) => call('GET', one(name), own),
-      pause: async (name, own) => call('POST', `${one(name)}/pause`, { ...own, repeatable: true }),
-      resume: async (name, own) => call('POST', `${one(name)}/resume`, { ...own, repeatable: true }),
-      messages: async (name, query, own) => call('GET', `${one(name)}/${stored}`, { ...own, query }),
-      message: async (name, id, own) => call('GET', message(name, id), own),
-      resend: async (name, id, body, own) => call('POST', `${message(name, id)}/resend`, { ...own, body: body ?? {} }),
+      list: (own) => bodyOf('GET', root, own),
+      get: async (name, own) => bodyOf('GET', one(name), own),
+      pause: async (name, own) => bodyOf('POST', `${one(name)}/pause`, { ...own, repeatable: true }),
+      resume: async (name, own) => bodyOf('POST', `${one(name)}/resume`, { ...own, repeatable: true }),
+      messages: async (name, query, own) => bodyOf('GET', `${one(name)}/${stored}`, { ...own, query }),
+      message: async (name, id, own) => bodyOf('GET', message(name, id), own),
+      resend: async (name, id, body, own) =>
+        bodyOf('POST', `${message(name, id)}/resend`, { ...own, body: body ?? {} }),
     };
   }
 
-  const get: BrokerClient['moves']['get'] = async (move, own) => call('GET', movePath(move), own);
+  const get: BrokerClient['moves']['get'] = async (move, own) => bodyOf('GET', movePath(move), own);
   return {
-    peek: (query, own) => call('GET', '/v1/peek', { ...own, query }),
+    peek: (query, own) => bodyOf('GET', '/v1/peek', { ...own, query }),
     moves: {
-      start: (body, own) => call('POST', '/v1/moves', { ...own, body }),
+      start: (body, own) => bodyOf('POST', '/v1/moves', { ...own, body }),
       get,
-      list: (query, own) => call('GET', '/v1/moves', { ...own, query }),
+      list: (query, own) => bodyOf('GET', '/v1/moves', { ...own, query }),
       wait: (move, own = {}) =>
         pollUntil(`move ${idOf(move)}`, (signal) => get(move, { signal }), {
           ...own,
           timeoutSeconds: own.timeoutSeconds ?? 3600,
           until: own.until ?? (({ status }) => status !== 'RUNNING'),
         }),
-      stop: async (move, own) => call('POST', `${movePath(move)}/stop`, { ...own, repeatable: true }),
+      stop: async (move, own) => bodyOf('POST', `${movePath(move)}/stop`, { ...own, repeatable: true }),
     },
     relays: transfers('/v1/relays', 'set-aside'),
     captures: transfers('/v1/captures', 'messages'),

@@ -17,6 +17,9 @@ export interface RequestOptions extends CallOptions {
   repeatable?: boolean;
 }
 
+/** `json` is a body that has been written out already. */
+type OwnOptions = RequestOptions & Pick<Call, 'shortcut'> & { json?: string };
+
 export interface CallerOptions {
   /** Further tries of a call that is safe to repeat. Default: 3. With 0, `dispatch` adds no idempotency key. */
   retries?: number;
@@ -60,12 +63,7 @@ export class Caller {
     this.#timeoutMs = timeoutSeconds * 1000;
   }
 
-  async call<Body>(
-    method: string,
-    path: string,
-    /** `json` is a body that has been written out already. */
-    options: RequestOptions & Pick<Call, 'shortcut'> & { json?: string },
-  ): Promise<Answer<Body>> {
+  async call<Body>(method: string, path: string, options: OwnOptions): Promise<Answer<Body>> {
     if (!/^\/[^?#]*$/.test(path))
       throw new WaybillError('INVALID_REQUEST', 'path: must start with / and hold no query');
     const { signal, shortcut, repeatable = method === 'GET' || method === 'PUT' } = options;
@@ -86,6 +84,10 @@ export class Caller {
       await pauseBeforeRetry(failures, signal);
     }
   }
+
+  /** For a call whose status says nothing more. It may be passed around by itself. */
+  readonly bodyOf = async <Body>(method: string, path: string, options: OwnOptions = {}): Promise<Body> =>
+    (await this.call<Body>(method, path, options)).body;
 
   async #try(call: Call, signal: AbortSignal | undefined): Promise<Answer> {
     const abort = new AbortController();

@@ -96,7 +96,7 @@ export const createClient = (options: ClientOptions): Client => clientOver(chann
 
 export function clientOver(channel: Channel, options: CallerOptions): Client {
   const caller = new Caller(channel, options);
-  const bodyOf = async <Body>(...call: Parameters<Caller['call']>) => (await caller.call<Body>(...call)).body;
+  const { bodyOf } = caller;
 
   const client: Client = {
     dispatch: (request, own = {}) => dispatchOne(caller, request, own) as never,

@@ -27,7 +27,7 @@ function tokenPath(id: string): string {
 }
 
 export function enrolmentClient(caller: Caller): EnrolmentClient {
-  const bodyOf = async <Body>(...call: Parameters<Caller['call']>) => (await caller.call<Body>(...call)).body;
+  const { bodyOf } = caller;
   return {
     createToken: (body = {}, own = {}) => bodyOf('POST', TOKENS, { ...own, body }),
     listTokens: (query, own) => bodyOf('GET', TOKENS, { ...own, query }),

@@ -67,34 +67,34 @@ const waitFor = (get: RolloutClient['get'], rollout: Which, options: RolloutWait
   });
 
 export function rolloutClient(caller: Caller): RolloutClient {
-  const call = async <Body = Rollout>(...args: Parameters<Caller['call']>) => (await caller.call<Body>(...args)).body;
-  const get: RolloutClient['get'] = async (rollout, own = {}) => call('GET', rolloutPath(rollout), own);
+  const { bodyOf } = caller;
+  const get: RolloutClient['get'] = async (rollout, own = {}) => bodyOf('GET', rolloutPath(rollout), own);
   const action =
     (name: string) =>
     async (rollout: Which, own: CallOptions = {}) =>
-      call('POST', `${rolloutPath(rollout)}/${name}`, own);
+      bodyOf<Rollout>('POST', `${rolloutPath(rollout)}/${name}`, own);
   return {
     start(request, own) {
       // With a key the request may be repeated after a lost answer, and still makes one rollout.
       const idempotencyKey = request.idempotencyKey ?? (caller.retries > 0 ? crypto.randomUUID() : undefined);
       const body = { ...request, type: nameOf(request.type), idempotencyKey };
-      return call('POST', PATH, { ...own, body, repeatable: idempotencyKey !== undefined });
+      return bodyOf('POST', PATH, { ...own, body, repeatable: idempotencyKey !== undefined });
     },
     get,
-    list: (query, own) => call('GET', PATH, { ...own, query }),
+    list: (query, own) => bodyOf('GET', PATH, { ...own, query }),
     input: async (rollout, own) =>
-      (await call('POST', `${rolloutPath(rollout)}/input`, { ...own, repeatable: true })).input,
-    machines: async (rollout, query, own) => call('GET', `${rolloutPath(rollout)}/machines`, { ...own, query }),
+      (await bodyOf<Rollout>('POST', `${rolloutPath(rollout)}/input`, { ...own, repeatable: true })).input,
+    machines: async (rollout, query, own) => bodyOf('GET', `${rolloutPath(rollout)}/machines`, { ...own, query }),
     wait: (rollout, own) => waitFor(get, rollout, own),
     pause: action('pause'),
     async resume(rollout, own) {
       const query = typeof rollout === 'string' ? undefined : seenStateOf(rollout);
-      return call('POST', `${rolloutPath(rollout)}/resume`, { ...own, query });
+      return bodyOf('POST', `${rolloutPath(rollout)}/resume`, { ...own, query });
     },
     cancel: action('cancel'),
     stop: action('stop'),
     retry: action('retry'),
     rollback: async (rollout, { maintenanceWindow, ...own } = {}) =>
-      call('POST', `${rolloutPath(rollout)}/rollback`, { ...own, query: { maintenanceWindow } }),
+      bodyOf<Rollout>('POST', `${rolloutPath(rollout)}/rollback`, { ...own, query: { maintenanceWindow } }),
   };
 }

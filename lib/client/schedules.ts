@@ -31,24 +31,24 @@ export function schedulePath(schedule: Which): string {
 }
 
 export function scheduleClient(caller: Caller): ScheduleClient {
-  const call = async <Body>(...args: Parameters<Caller['call']>) => (await caller.call<Body>(...args)).body;
+  const { bodyOf } = caller;
   const action =
     (name: ScheduleAction): Action =>
     async (schedule, own = {}) =>
-      call('POST', `${schedulePath(schedule)}/${name}`, own);
+      bodyOf('POST', `${schedulePath(schedule)}/${name}`, own);
   return {
     create(request, own) {
       // With a key the request may be repeated after a lost answer, and still makes one schedule.
       const idempotencyKey = request.idempotencyKey ?? crypto.randomUUID();
-      return call('POST', PATH, {
+      return bodyOf('POST', PATH, {
         ...own,
         body: { ...request, type: nameOf(request.type), idempotencyKey },
         repeatable: true,
       });
     },
-    get: async (schedule, own = {}) => call('GET', schedulePath(schedule), own),
-    list: (query, own) => call('GET', PATH, { ...own, query }),
-    runs: async (schedule, query, own) => call('GET', `${schedulePath(schedule)}/runs`, { ...own, query }),
+    get: async (schedule, own = {}) => bodyOf('GET', schedulePath(schedule), own),
+    list: (query, own) => bodyOf('GET', PATH, { ...own, query }),
+    runs: async (schedule, query, own) => bodyOf('GET', `${schedulePath(schedule)}/runs`, { ...own, query }),
     pause: action('pause'),
     resume: action('resume'),
     cancel: action('cancel'),
