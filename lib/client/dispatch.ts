@@ -33,7 +33,7 @@ export async function dispatchOne(caller: Caller, request: Request, { signal }: 
   const body = { ...request, type: nameOf(request.type), idempotencyKey };
   try {
     const options = { body, signal, shortcut: 'dispatch', repeatable: idempotencyKey !== undefined } as const;
-    return caller.bodyOf<Delivery>('POST', '/v1/deliveries', options);
+    return await caller.bodyOf<Delivery>('POST', '/v1/deliveries', options);
   } catch (error) {
     if (!isInDoubt(error)) throw error;
     throw inDoubt(error, idempotencyKey ? `repeat it with idempotencyKey ${idempotencyKey}.` : LOOK_FIRST);

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { connect } from '@nats-io/transport-node';
 import { parse } from 'csv-parse/sync';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { scriptHandler } from '../../lib/agent/index.ts';
 import { encodeCursor } from '../../lib/protocol/pages.ts';
 import { range } from '../../lib/support/lists.ts';
@@ -244,8 +244,10 @@ describe.runIf(needs('chromium'))('watching and steering in the console', () => 
 
   test('marks as in doubt a cancel of what was sent and never answered', async () => {
     const deaf = await connect({ servers: stack.nats });
+    onTestFinished(() => deaf.close());
+    deaf.subscribe('machine.deaf.>');
     deaf.publish('machine.deaf.heartbeat', JSON.stringify({ agentVersion: '1.0.0' }));
-    await deaf.drain();
+    await deaf.flush();
     const delivery = await send('deaf', update('9'));
     await open(delivery);
     await expect.poll(() => tab.card('Timeline').innerText()).toContain('SENT');
