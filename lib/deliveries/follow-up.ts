@@ -8,6 +8,7 @@ import { cancelNeedlessRetries } from './needless-retries.ts';
 import { logOutcomes } from './outcomes/log.ts';
 import type { Entry } from './queue-entries.ts';
 import { tellRollouts } from './rollout-notices.ts';
+import { isTaken } from './rules/doubt.ts';
 import { oldestFirst } from './rules/order.ts';
 import type { Row } from './rules/row.ts';
 import { changesAsNews } from './rules/turns.ts';
@@ -24,15 +25,17 @@ export interface FollowUpOptions {
 
 const hasNewSend = ({ row, before }: Change) => row.send && row.send.queuedAtMs !== before?.send?.queuedAtMs;
 
+const isWithdrawn = ({ status }: Row) => status === 'CANCELLED' || status === 'UNDELIVERABLE';
+
+/** The machine has run it after its verdict, so its target must remember it again. */
+const isRevived = ({ row }: Change) => !!row.latestWins && (!!row.late || (isWithdrawn(row) && isTaken(row)));
+
 /** It is a new intent, is about to be sent, or has ended in a way that changes whether it counts. */
 function bearsOnOrder(change: Change): boolean {
   const { row, before } = change;
   if (!row.latestWins || row.awaits) return false;
   if (row.status === 'PENDING') return !before || !!hasNewSend(change);
-  const isWithdrawn = ({ status }: Row) => status === 'CANCELLED' || status === 'UNDELIVERABLE';
-  // The machine's answer may be the first word that a withdrawn one was sent at all.
-  const wasSent = before?.sentAtMs !== undefined || row.attempts > 0;
-  return !!before && (isWithdrawn(before) ? wasSent && before !== row : isWithdrawn(row));
+  return isRevived(change) || (!!before && !isWithdrawn(before) && isWithdrawn(row));
 }
 
 const newlyOwed = ({ row, before }: Change) =>
@@ -48,7 +51,8 @@ const commandOf = ({ id, send, rolloutId, payload }: Row): Entry => ({
 
 /**
  * Acts on what was recorded: queues the new sends and the announcements. Answers the rows that it cancelled
- * or held. It never throws, and dying in it is safe: the rows are due, and sweep and watchdog make up for it.
+ * or held. Dying in it is safe: the rows are due, and sweep and watchdog make up for it. Nothing falls due for a
+ * revived intent, so only a failure to enter one is thrown, for its report to come again.
  */
 export async function followUp(
   engine: Engine,
@@ -58,6 +62,7 @@ export async function followUp(
   const succeeded = changes.flatMap(({ row }) => (row.status === 'DONE' && row.retriedAs ? row : []));
   const retries = changes.filter((change) => change.row.retryOf && hasNewSend(change));
   const { standing, changes: ordered, errors } = await supersede(engine, machines, changes.filter(bearsOnOrder));
+  const orderErrors = changes.some(isRevived) ? [...errors] : [];
   const needless = await cancelNeedlessRetries(engine, succeeded, retries).catch((error) => void errors.push(error));
   const losers = [...ordered, ...(needless ?? [])];
   const stopped = new Set((needless ?? retries).map(({ id }) => id));
@@ -86,6 +91,7 @@ export async function followUp(
     ),
   ];
   await Promise.all(steps.map((step) => step.catch((error) => errors.push(error))));
+  if (orderErrors.length > 0) throw orderErrors[0];
   if (errors.length > 0) engine.log.warn('Recorded, and left to the next sweep', { error: messageOf(errors[0]) });
   return losers;
 }

@@ -6,6 +6,7 @@ import { isDeliveryId, machineIdSchema } from '../protocol/ids.ts';
 import { logPartSchema } from '../protocol/logs.ts';
 import { controlSchema, RESULTS } from '../protocol/wire.ts';
 import { blobRefSchema, contentSchema } from '../store/content.ts';
+import { notRunSchema } from './rules/row.ts';
 
 const time = z.number();
 const id = z.string().refine(isDeliveryId, 'is not a delivery id');
@@ -54,7 +55,7 @@ export const reportEntrySchema = z.discriminatedUnion('kind', [
     retryAfterMs: time.optional(),
     inLine: z.boolean().optional(),
     superseded: z.boolean().optional(),
-    notRun: z.object({ fromMs: time, untilMs: time }).optional(),
+    notRun: notRunSchema.optional(),
     stopped: z.boolean().optional(),
     interrupted: z.boolean().optional(),
     ranBy: z.string().optional(),

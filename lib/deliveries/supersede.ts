@@ -56,13 +56,16 @@ async function readUnlisted({ table, clock }: Engine, own: readonly StoredRow[])
 async function enter(engine: Engine, own: readonly StoredRow[]) {
   const { id, row } = own[0] as StoredRow;
   const ownIds = new Set(own.map((one) => one.id));
+  // A cancelled one may have been run since, and must then not be struck off.
+  const stale = own.flatMap((one) => (one.row.status === 'CANCELLED' ? one.id : []));
   let ranking = rank([]);
   let stored = new Map<string, StoredRow>();
   const decide = async (target: Target | undefined): Promise<Target> => {
     const listed = target?.intents ?? [];
     const ids = listed.flatMap((intent) => (ownIds.has(intent.id) ? [] : intent.id));
     const others = target ? readable(await readRows(engine.table, ids)) : await readUnlisted(engine, own);
-    stored = new Map([...others, ...own].map((one) => [one.id, one]));
+    const fresh = readable(await readRows(engine.table, stale));
+    stored = new Map([...others, ...own, ...fresh].map((one) => [one.id, one]));
     const rivals = new Map<string, Rival>(listed.map((intent) => [intent.id, intent]));
     for (const { id, row } of stored.values())
       rivals.set(id, { id, type: row.type, sequence: row.sequence, rolloutId: row.rolloutId, row });

@@ -2,7 +2,7 @@
 
 import type { EntryOf } from '../deliveries/queue-entries.ts';
 import { clipped } from '../deliveries/rules/changes.ts';
-import type { NotRun } from '../deliveries/rules/doubt.ts';
+import type { NotRun } from '../deliveries/rules/row.ts';
 import { SKEW_MS } from '../probes/rules/trust.ts';
 import { type Heartbeat, LONGEST_HEARTBEAT_BYTES, type Profile, profileSchema } from '../protocol/heartbeat.ts';
 import { isDeliveryId, machineOf } from '../protocol/ids.ts';

@@ -92,8 +92,10 @@ export class PresenceReconciler {
       peer.instance ??= stored.instance;
       peer.profileDigest = stored.profileDigest;
       peer.hasConflict = !!stored.conflict;
-      // It holds until this gateway has listened for long enough to know better.
-      if (stored.conflict && !this.isMade) peer.twins = new Twins(clock.nowMs(), true);
+      // A conflict holds until this gateway has listened for long enough to know better. One that another gateway has
+      // cleared must be seen anew, since what we saw may have waited in our socket.
+      if (stored.conflict ? !this.isMade : peer.twins?.isConflict && this.isMade)
+        peer.twins = new Twins(clock.nowMs(), true);
       if (peer.instance !== stored.instance && !stored.conflict) restarted.add(machineId);
       const hasNewProfile = peer.untoldProfile && digestOf(peer.untoldProfile) !== stored.profileDigest;
       if (peer.agentVersion === stored.agentVersion && !hasNewProfile && !restarted.has(machineId)) peer.pass = pass;

@@ -4,7 +4,7 @@ const MOST_INSTANCES = 1000;
 
 /** Tells two live agents under one id from one that has restarted: only live ones keep taking turns. */
 export class Twins {
-  /** The table had a conflict when this gateway started. That is no ground to raise one, and none yet to clear it. */
+  /** There has been a conflict before this watch. That is no ground to raise one, and none yet to clear it. */
   readonly isInherited: boolean;
   readonly #seen = new Set<string>();
   #returns = 0;

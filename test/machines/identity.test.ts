@@ -39,6 +39,22 @@ test('a gateway that started during a conflict does not raise it again once anot
   expect([(await client.machines.get('m')).conflict, conflicts(fleet).length]).toEqual([undefined, 1]);
 });
 
+test('a gateway that stood still during a conflict does not raise it again once another has cleared it', async () => {
+  const { fleet, machine, client } = await fleetWith(() => {}, { gateways: 2 });
+  const twin = machine.clone();
+  await fleet.advance(2);
+  const [frozen, other] = fleet.gateways;
+  frozen.proc.freeze();
+  await fleet.advance(100);
+  twin.turnOff();
+  await fleet.advance(140);
+  frozen.proc.thaw();
+  await fleet.runUntil(() => !JSON.stringify([...fleet.ports.table.all()]).includes('conflict\\":true'));
+  other.stop();
+  await fleet.advance(600);
+  expect([(await client.machines.get('m')).conflict, conflicts(fleet).length]).toEqual([undefined, 1]);
+});
+
 test('what waited in the line of an agent that has gone is sent to the one that stays', async () => {
   const { fleet, machine, client, after } = await fleetWith((machine, fleet) =>
     machine.handle('SCRIPT_EXECUTION', ({ executionId }) => fleet.sleep(executionId === 'long' ? Infinity : 0), {

@@ -1,18 +1,15 @@
 // Whether a command may have run unheard. Each send that can have reached an agent is an offer, and stays open until
 // the agent takes the command or says that it did not run that send.
 import { isFinal } from '../../protocol/deliveries.ts';
-import { hasResult, type Row } from './row.ts';
+import { hasResult, type NotRun, type Row } from './row.ts';
 
 /** Past this, the first offer and the latest stand for those in between. */
 const MOST_OFFERS = 4;
-
-/** The sends that an agent vouches for, by their times. */
-export interface NotRun {
-  fromMs: number;
-  untilMs: number;
-}
+const MOST_SPANS = 4;
 
 const covers = (span: NotRun | undefined, atMs: number) => !!span && span.fromMs <= atMs && atMs <= span.untilMs;
+
+const holds = (outer: NotRun, inner: NotRun) => covers(outer, inner.fromMs) && covers(outer, inner.untilMs);
 
 export const isTaken = (row: Row): boolean => row.ackedAtMs !== undefined || hasResult(row);
 
@@ -33,7 +30,7 @@ export function earlierOffers({ offers, send }: Row): number[] | undefined {
 
 export function withOffer(row: Row, atMs: number): Row {
   const { offers: known = [], declined } = row;
-  if (known.includes(atMs) || covers(declined?.notRun, atMs)) return row;
+  if (known.includes(atMs) || declined?.notRun.some((span) => covers(span, atMs))) return row;
   const offers = [...known, atMs].sort((a, b) => a - b);
   if (offers.length > MOST_OFFERS) offers.splice(1, 1);
   return { ...row, offers };
@@ -43,7 +40,10 @@ export function withOffer(row: Row, atMs: number): Row {
 export function withDecline(row: Row, { atMs, notRun }: { atMs: number; notRun?: NotRun }): Row {
   if (isTaken(row)) return row;
   const left = row.offers?.filter((offerMs) => !covers(notRun, offerMs));
-  const declined = atMs > (row.declined?.atMs ?? 0) ? { atMs, notRun } : row.declined;
-  if (declined === row.declined && left?.length === row.offers?.length) return row;
+  const known = row.declined ?? { atMs: 0, notRun: [] };
+  const isNew = notRun && !known.notRun.some((span) => holds(span, notRun));
+  if (!isNew && atMs <= known.atMs && left?.length === row.offers?.length) return row;
+  const spans = isNew ? [...known.notRun.filter((span) => !holds(notRun, span)), notRun] : known.notRun;
+  const declined = { atMs: Math.max(atMs, known.atMs), notRun: spans.slice(-MOST_SPANS) };
   return { ...row, offers: left?.length ? left : undefined, declined };
 }

@@ -5,8 +5,8 @@ import type { Policy } from '../../settings/policy.ts';
 import type { Part } from '../../specs/spec.ts';
 import type { Content } from '../../store/content.ts';
 import { clipped, finished, noted, refunded, waiting } from './changes.ts';
-import { earlierOffers, isTaken, type NotRun, withDecline } from './doubt.ts';
-import { filledOut, hasResult, type Row } from './row.ts';
+import { earlierOffers, isTaken, withDecline } from './doubt.ts';
+import { filledOut, hasResult, type NotRun, type Row } from './row.ts';
 
 /** An agent's report on one delivery, timed by the gateway. */
 export interface TimedReport {

@@ -33,6 +33,10 @@ const owedSchema = z.object({
 });
 export type Owed = z.infer<typeof owedSchema>;
 
+/** The sends that an agent vouches for, by their times. */
+export const notRunSchema = z.object({ fromMs: time, untilMs: time });
+export type NotRun = z.infer<typeof notRunSchema>;
+
 const verdictSchema = z.object({
   result: z.enum(['DONE', 'FAILED']),
   error: z.string().optional(),
@@ -115,7 +119,7 @@ export const rowSchema = z.object({
   reachedAtMs: time.optional(),
   /** Until the machine takes it: the times of the sends that may have been run, and its latest word that it has not. */
   offers: z.array(time).optional(),
-  declined: z.object({ atMs: time, notRun: z.object({ fromMs: time, untilMs: time }).optional() }).optional(),
+  declined: z.object({ atMs: time, notRun: z.array(notRunSchema) }).optional(),
   /** It has a place in its agent's line, and the agent will ask for it. */
   inLine: z.boolean().optional(),
   ackedAtMs: time.optional(),

@@ -114,7 +114,10 @@ export function woken(row: Row, back: Return, context: DeliveryContext): Row | u
     return wasInTime ? waiting(row, nowMs, 'LINK', nowMs) : undefined;
   }
   const lastMs = send.sentAtMs ?? send.queuedAtMs;
-  const mayHaveIt = lastMs >= back.atMs || (back.byReport && back.atMs < lastMs + policy.ackThresholdMs);
+  // An agent that names its instance drops what came while it slept, and must be served in order with the rest.
+  const isDropped = row.waitingFor === 'MACHINE' && context.machine.instance !== undefined;
+  const isRecent = back.byReport && !isDropped && back.atMs < lastMs + policy.ackThresholdMs;
+  const mayHaveIt = lastMs >= back.atMs || isRecent;
   // Written even when nothing changes, so that a sweep that still believes the machine offline loses its race.
   if (mayHaveIt) return waiting(row, nowMs, 'ACK', lastMs + policy.ackThresholdMs);
   return sendOrHold(row, context);

@@ -23,7 +23,7 @@ export function restsUntilMs(state: RolloutState, members: readonly Member[], no
     notBeforeMs,
     current.soakEndsAtMs,
     listensUntilMs,
-    heldBack && heldBack.sinceMs + GONE_GRACE_MS,
+    heldBack && status === 'RUNNING' ? heldBack.sinceMs + GONE_GRACE_MS : undefined,
   ];
   const ahead = times.filter((atMs): atMs is number => atMs !== undefined && atMs > nowMs);
   return ahead.length > 0 ? Math.ceil(Math.min(...ahead)) : undefined;

@@ -211,6 +211,17 @@ describe('BUSY takes the doubt from', () => {
     history: [],
   };
 
+  test('a send that it has answered, when word of that is repeated after a later BUSY', () => {
+    const busy = (one, atMs) =>
+      withReport(one, { result: 'BUSY', atMs, notRun: { fromMs: atMs, untilMs: atMs } }, policy);
+    const ended = withSent(
+      [10, 900].reduce(busy, { ...row, status: 'CANCELLED' }),
+      { queuedAtMs: 1, atMs: 10 },
+      policy,
+    );
+    expect(toOutcome(ended).inDoubt).toBeUndefined();
+  });
+
   // With two gateways, the machine's answer may reach the row before word of the send that it answers.
   test.each([
     ['the send that it answers', 'CANCELLED', { result: 'BUSY' }, 10, undefined],

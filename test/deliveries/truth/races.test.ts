@@ -37,7 +37,10 @@ test('an update that is held behind its install says so, though its row is writt
   expect((await after(100, delivery)).status).toBe('DONE');
 });
 
-test('an old wave does not undo a cancelled update whose result was the first word of its send', async () => {
+test.each([
+  ['whose result was the first word of its send', 0],
+  ['whose result could not at first be entered on its target', 10],
+])('an old wave does not undo a cancelled update %s', async (_, failingSeconds) => {
   const ran = [];
   const setUp = (machine) => machine.handle('TOOL_UPDATE', ({ version }) => void ran.push(version));
   const { fleet, machine, client, after } = await fleetWith(setUp, { faults: { expiryLagMs: 0 } });
@@ -46,6 +49,8 @@ test('an old wave does not undo a cancelled update whose result was the first wo
   const hotfix = await client.dispatch(update('m', '3.0.1'));
   await fleet.advance(1);
   await client.cancel(hotfix);
+  const untilMs = fleet.clock.nowMs() + failingSeconds * 1000;
+  fleet.intercept = ({ args: [key] }) => (key?.pk === 'T#m' && fleet.clock.nowMs() < untilMs ? 'throttle' : undefined);
   fleet.queues.byName.result.resume();
   expect(await after(5, hotfix)).toMatchObject({ status: 'DONE', late: true });
 
@@ -56,6 +61,26 @@ test('an old wave does not undo a cancelled update whose result was the first wo
   await createDeliveries(fleet.engine, [{ ...update('m', '3.0.0'), sequence, requestedBy: 'wave' }]);
   await fleet.advance(60);
   expect(ran).toEqual(['3.0.1']);
+});
+
+test('a sleeper whose first word on waking is a result is still served oldest first', async () => {
+  const ran = [];
+  const run = ({ executionId }) => void ran.push(executionId);
+  const { fleet, machine, client } = await fleetWith((one) => one.handle('SCRIPT_EXECUTION', run));
+  machine.dropNext('DONE');
+  await client.dispatch(script('m', 'before'));
+  await fleet.advance(1);
+  machine.sleep();
+  await fleet.advance(200);
+  const notBefore = new Date(fleet.clock.nowMs() + 1000).toISOString();
+  const [older] = await client.dispatchMany([script('m', 'older', { notBefore }), script('m', 'newer')]);
+  await client.wait(older, { until: ({ history }) => history.some(({ event }) => event === 'SENT') });
+  fleet.queues.byName.ack.stall();
+  machine.wake();
+  await fleet.advance(1);
+  fleet.queues.byName.ack.resume();
+  await fleet.advance(5);
+  expect(ran).toEqual(['before', 'older', 'newer']);
 });
 
 test('a cancel after BUSY is still told to the machine, since a clone may hold another copy', async () => {

@@ -1,5 +1,14 @@
 // Promise 17, from both sides: no run goes unsaid, and no doubt is idle.
-import { hasResult, inRange, isOpen, OFFLINE_AFTER_MS, wasAway, wasInterrupted, wasUntroubled } from './facts.ts';
+import {
+  docAt,
+  hasResult,
+  inRange,
+  isOpen,
+  OFFLINE_AFTER_MS,
+  wasAway,
+  wasInterrupted,
+  wasUntroubled,
+} from './facts.ts';
 
 /** Why a TIMEOUT with no doubt is too sure of itself. */
 function* plainTimeout(facts, { machineId, allRuns, verdicts, said, bySignals, last }) {
@@ -17,6 +26,12 @@ function* plainTimeout(facts, { machineId, allRuns, verdicts, said, bySignals, l
   if (facts.isCalm && bySignals && hasReconnected) yield 'may have sent its result into a broken link';
 }
 
+/** Until two agents have been heard in turn, one's word that it has not run a send looks like the whole machine's. */
+function wasDeclinedBesideAnUnknownClone(facts, { machineId, wasCloned, writes }) {
+  const wasKnown = (at) => docAt({ writes: facts.records.get(machineId) ?? [] }, at)?.conflict;
+  return wasCloned && writes.some(({ at, doc }) => doc.declined?.notRun.length > 0 && !wasKnown(at));
+}
+
 export function* doubtIsSaid(facts, stories) {
   for (const story of stories) {
     const { id, last, allRuns } = story;
@@ -25,7 +40,8 @@ export function* doubtIsSaid(facts, stories) {
     if (wasInterrupted(doc)) yield `${id} was interrupted, with no doubt`;
     else if (doc.reason === 'TIMEOUT')
       for (const why of plainTimeout(facts, story)) yield `${id} ${why}, and is a plain TIMEOUT`;
-    else if (allRuns.length > 0 && !hasResult(doc)) yield `${id} ran unheard, and is ${doc.reason} with no doubt`;
+    else if (allRuns.length > 0 && !hasResult(doc) && !wasDeclinedBesideAnUnknownClone(facts, story))
+      yield `${id} ran unheard, and is ${doc.reason} with no doubt`;
   }
 }
 

@@ -110,6 +110,8 @@ export function* oldNeverBeatsNew(facts, stories) {
     for (const { doc } of verdicts) {
       const fits = ({ at: saidAt, result }) =>
         result === 'DONE' && readBy(facts, saidAt) >= sends[0]?.at - skewOf(facts) - 5;
+      // Nobody knows whether a send left that its gateway died with, and a twin's signal cannot be told from its own.
+      if (story.hasTwin && facts.wasGivenTwice.has(id)) continue;
       if (doc.status === 'DONE' && !answers.some(fits)) yield `${id} was closed by a signal from before its send`;
     }
     for (const other of newer) {
