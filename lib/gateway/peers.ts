@@ -14,6 +14,8 @@ export interface Send extends Sent {
   id: string;
   targetId: string;
   state: 'published' | 'confirmed' | 'answered';
+  /** It takes the place of a send that has had no answer, and has spent no attempt yet. */
+  isResend: boolean;
 }
 
 /** All that the gateway remembers of a machine. A restart may lose it. */

@@ -38,6 +38,7 @@ export class UnansweredSends {
   readonly #peers: Peers;
   readonly #tell: (entry: ReportEntry) => boolean;
   readonly #quarterMs: number;
+  readonly #graceMs: number;
   #lingering: (Send | Marker)[] = [];
   #cancelTimer: (() => void) | undefined;
 
@@ -46,6 +47,7 @@ export class UnansweredSends {
     this.#peers = peers;
     this.#tell = tell;
     this.#quarterMs = shortestThresholdMs / 4;
+    this.#graceMs = Math.min(GRACE_MS, this.#quarterMs);
   }
 
   /** Nothing, for a queue's repeat of a send that is still unanswered. */
@@ -55,6 +57,7 @@ export class UnansweredSends {
     if (known?.queuedAtMs === queuedAtMs && !known.inDoubt) return undefined;
     // Neither the table nor this gateway takes the machine to be there.
     const blind = (waitingFor === 'MACHINE' && peer.presence !== 'online') || undefined;
+    const isResend = known?.state === 'confirmed' && known.atMs <= atMs - this.#graceMs;
     const send: Send = {
       id,
       targetId,
@@ -64,6 +67,7 @@ export class UnansweredSends {
       inDoubt: undefined,
       blind,
       unheard: undefined,
+      isResend,
     };
     if (!blind && peer.instance === undefined) {
       peer.targets ??= new SentTargets();
@@ -125,7 +129,9 @@ export class UnansweredSends {
   /** The machine has shown life, so what it has had time to answer counts as an attempt. */
   heard(peer: Peer, atMs: number): void {
     for (const send of peer.sends?.values() ?? []) {
-      if (send.state !== 'confirmed' || atMs < send.atMs + Math.min(GRACE_MS, this.#quarterMs)) continue;
+      // Sweeps and heartbeats both come each minute, so without this every send could fall into the grace.
+      const graceMs = send.isResend ? 0 : this.#graceMs;
+      if (send.state !== 'confirmed' || atMs < send.atMs + graceMs) continue;
       if (this.#tell({ kind: 'life', id: send.id, sent: sentOf(send), atMs })) this.close(peer, send.id);
     }
   }

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { createDeliveries } from '../../../lib/deliveries/dispatch/create.ts';
 import { matchSignal } from '../../../lib/deliveries/rules/signal-match.ts';
 import { NEVER_SEEN, withPresence } from '../../../lib/machines/rules/record.ts';
+import { createTestFleet } from '../../../lib/testing/index.ts';
 import { script, update } from '../commands.ts';
 import { fleetWith, HOUR, install } from './support.ts';
 
@@ -81,6 +82,22 @@ test('a sleeper whose first word on waking is a result is still served oldest fi
   fleet.queues.byName.ack.resume();
   await fleet.advance(5);
   expect(ran).toEqual(['before', 'older', 'newer']);
+});
+
+test('a silent agent whose heartbeats come just after each sweep is not sent a command for ever', async () => {
+  const fleet = createTestFleet();
+  const [beat, sends] = [{ subject: 'machine.m.heartbeat', body: '{}' }, []];
+  fleet.broker.watchers.push(({ kind, subject }) => kind === 'sent' && subject.endsWith('execution') && sends.push(1));
+  const keepBeating = () => {
+    fleet.broker.route(beat);
+    fleet.clock.after(60_000, keepBeating);
+  };
+  fleet.clock.after(1500, keepBeating);
+  await fleet.advance(182);
+  const delivery = await fleet.client.dispatch(script('m'));
+  await fleet.advance(HOUR);
+  expect((await fleet.client.get(delivery)).reason).toBe('EXHAUSTED');
+  expect(sends.length).toBeLessThanOrEqual(6);
 });
 
 test('a cancel after BUSY is still told to the machine, since a clone may hold another copy', async () => {
