@@ -202,11 +202,7 @@ export class Runner {
     run.ended = this.#recorder.record(record).then(async (isDurable) => {
       const isStale = arrival && (arrival.isCalledOff || arrival.wakes !== this.#parts.wakes());
       // Run unrecorded, it could be run again after a crash.
-      if (isStale || (arrival && !isDurable)) {
-        void this.#recorder.record({ kind: 'withdrawn', dispatchId });
-        this.#runs.delete(dispatchId);
-        return this.#busy(delivery, isDurable ? OCCUPIED_SECONDS : NO_ROOM_SECONDS);
-      }
+      if (isStale || (arrival && !isDurable)) return this.#withdraw(delivery, isDurable);
       if (signal.aborted) return;
       this.#arrivals.delete(dispatchId);
       run.acked = true;
@@ -220,6 +216,16 @@ export class Runner {
       this.#line.noteEnd(type, startedAtMs);
       await this.#finish(delivery, { ...verdict, ranBy });
     });
+  }
+
+  /** While the disk says that it has started, a restart may run it, so until then nothing is promised. */
+  async #withdraw(delivery: Ref, wasRecorded: boolean): Promise<void> {
+    const { dispatchId } = delivery;
+    const written = this.#recorder.record({ kind: 'withdrawn', dispatchId });
+    this.#runs.delete(dispatchId);
+    if (!wasRecorded) this.#busy(delivery, NO_ROOM_SECONDS);
+    else if (await written) this.#busy(delivery, OCCUPIED_SECONDS);
+    else this.#letGo(dispatchId);
   }
 
   async #finish(delivery: Ref, verdict: RunResult): Promise<void> {

@@ -191,6 +191,19 @@ describe('BUSY takes the doubt from', () => {
     expect([...endingOf(await after(60, delivery)), state.runs]).toEqual(['REQUESTED', undefined, 0]);
   });
 
+  test('no send whose start its disk could not take back', async () => {
+    const { fleet, machine, client, after } = await sdkFleet();
+    machine.sleep();
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(1);
+    await client.cancel(delivery);
+    let writes = 0;
+    fleet.intercept = ({ process }) => (process === 'agent' && writes++ > 0 ? 'throttle' : undefined);
+    await fleet.advance(1);
+    machine.wake({ keepSocket: true });
+    expect(endingOf(await after(5, delivery))).toEqual(['REQUESTED', true]);
+  });
+
   test('no send that a clone has had too', async () => {
     const { fleet, machine, client, state, after } = await sdkFleet();
     machine.clone().deaf = true;

@@ -6,12 +6,14 @@ const HEARTBEAT_MS = 60_000;
 const RECONNECT_MS = 10_100;
 
 /** The sends that the machine itself left unanswered. One that met a broker outage is not among them. */
-function unanswered(facts, { routed, answers, machineId, hasTwin }, until) {
+function unanswered(facts, { routed, answers, machineId, hasTwin, bySignals, version }, until) {
   const outages = facts.trouble.filter(({ what }) => what === 'the broker stops');
   const thresholdMs = facts.rules.ackThresholdSeconds * 1000;
   return routed.filter(({ at }, index) => {
     const dueAt = Math.min(at + thresholdMs, routed[index + 1]?.at ?? Infinity);
-    const wasAnswered = !hasTwin && answers.some((answer) => inRange(answer.at, at, dueAt));
+    // An agent also announces its versions as it starts, and two clocks cannot tell just before a send from just after.
+    const isPlain = (answer) => !(bySignals && version && answer.result === 'DONE' && answer.at < at + skewOf(facts));
+    const wasAnswered = !hasTwin && answers.some((answer) => inRange(answer.at, at, dueAt) && isPlain(answer));
     if (at > until || wasAnswered) return false;
     const metOutage = outages.some(({ from, to }) => inRange(at, from - 2 * hopOf(facts), to + RECONNECT_MS));
     return !metOutage || hadOwnTrouble(facts, machineId, at, at + 2 * hopOf(facts));

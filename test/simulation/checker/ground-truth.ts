@@ -74,7 +74,9 @@ export function* whatWasCalledOffDoesNotStart(facts, stories) {
       const canHear = facts.records.get(machineId)?.some(({ at, doc }) => at < cancel?.at && doc.capabilities);
       const isTold =
         canHear && facts.isCalm && !facts.losses.get(machineId)?.some((at) => inRange(at, cancel?.at, run.at));
-      if (isTold && run.at > cancel?.at + 500) yield `${id} started after it was cancelled`;
+      // A lid can close just before the handler is called, and a short nap cannot be noticed.
+      const wasFrozen = facts.states.get(machineId).some(({ at, state }) => state === 'ON' && at === run.at);
+      if (isTold && !wasFrozen && run.at > cancel?.at + 500) yield `${id} started after it was cancelled`;
       const earlier = facts.runs.filter((other) => other.id === first.doc.retryOf && sharesDisk(run, other));
       const isNeedless = (other) =>
         other.at < run.at &&

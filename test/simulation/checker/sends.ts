@@ -47,6 +47,7 @@ export function* backOnlineServedAtOnce(facts, stories) {
 
 /** A message whose function failed comes again after two minutes, and then the sweep must have its turn. */
 const SERVED_WITHIN_MS = 360_000;
+const SWEEP_MS = 60_000;
 
 /** Once the faults have stopped, a machine that is there is sent each command whose window is open. */
 export function* servedOnceFaultsStop(facts, stories) {
@@ -64,10 +65,15 @@ export function* servedOnceFaultsStop(facts, stories) {
       one !== story &&
       one.first.doc.rolloutId === doc.rolloutId &&
       [from, to].some((at) => docAt(one, at)?.status === 'ACKED');
+    // When its rival has ended, a rollout's latecomer waits for the next sweep to give it a turn.
+    const hasWaitedForRival =
+      doc.waitingFor === 'EARLIER' ||
+      (doc.waitingFor === 'ROLLOUT' &&
+        story.writes.some((one) => inRange(one.at, to - 2 * SWEEP_MS, to) && one.doc.waitingFor === 'EARLIER'));
     const isHeld =
       (doc.waitingFor === 'ROLLOUT' && stories.some(isItsEvidence)) ||
       (doc.inLine && facts.runs.some(isRunning)) ||
-      (doc.waitingFor === 'EARLIER' && stories.some((one) => isRival(one) && isOpen(docAt(one, from) ?? {}))) ||
+      (hasWaitedForRival && stories.some((one) => isRival(one) && isOpen(docAt(one, from) ?? {}))) ||
       facts.rollouts
         .get(doc.rolloutId)
         ?.at(-1)
