@@ -1,7 +1,9 @@
 import { setMaxListeners } from 'node:events';
+import { addGateway } from '../probes/store.ts';
 import type { GatewayEngine } from '../store/engine.ts';
 import type { CircuitState } from '../support/breaker.ts';
 import { TIMED_OUT, within } from '../support/clock.ts';
+import { retry } from '../support/retry.ts';
 import { Intake } from './intake.ts';
 import type { AgentLink } from './link.ts';
 import { Outbound } from './outbound.ts';
@@ -43,7 +45,8 @@ export function startAgents(
     message: (subject, body, reply) => intake.take(subject, body, reply),
   });
   const outbound = new Outbound({ engine, link, gate, intake }, signal);
-  const running = Promise.all([outbound.run(), presence.run(link, signal)]);
+  const added = retry(() => addGateway(engine), { clock, signal, onFailure() {} }).catch(() => {});
+  const running = Promise.all([added, outbound.run(), presence.run(link, signal)]);
 
   return {
     async stop() {

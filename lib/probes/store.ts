@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { offlineAfterMs } from '../settings/policy.ts';
 import { docOrReport, reportUnreadable } from '../store/documents.ts';
-import type { Engine } from '../store/engine.ts';
+import type { Engine, GatewayEngine } from '../store/engine.ts';
 import { probeKey } from '../store/keys.ts';
 import { jsonFormat, update } from '../store/update.ts';
-import { type ProbeRecord, type Timing, type Trust, trustOf } from './rules/trust.ts';
+import { type ProbeRecord, type Timing, type Trust, trustOf, withGateway } from './rules/trust.ts';
 
 const REPORT_QUEUES = ['ack', 'result'] as const;
 export type ReportQueue = (typeof REPORT_QUEUES)[number];
@@ -33,6 +33,12 @@ export async function readTrust(engine: Engine): Promise<Trust> {
 export async function readGateways(engine: Engine): Promise<string[]> {
   const item = await engine.table.get(probeKey('ack'));
   return Object.keys((item && docOrReport(engine, probesSchema, item))?.gateways ?? {});
+}
+
+export async function addGateway(engine: GatewayEngine): Promise<void> {
+  const { gatewayId, clock } = engine;
+  const add = (known?: ProbeRecord) => withGateway(known, gatewayId, clock.nowMs());
+  await Promise.all(REPORT_QUEUES.map((queue) => changeProbes(engine, queue, add)));
 }
 
 export async function changeProbes(

@@ -17,7 +17,7 @@ test('a thousand quick deliveries in one call take about four write units each',
     {
       "events": 1000,
       "invocations": 12,
-      "queueRequests": 33,
+      "queueRequests": 34,
       "readUnits": 3000,
       "requests": 2152,
       "writeUnits": 4041,

@@ -42,7 +42,7 @@ const LONG_BREAK_MS = 1_800_000;
 export function withProbe(known: ProbeRecord | undefined, probe: Probe, nowMs: number, timing: Timing): ProbeRecord {
   const { atMs, listeningSinceMs, gateway = '' } = probe;
   const wasSlow = nowMs - atMs > toleranceMs(timing);
-  const followsGap = known !== undefined && atMs - known.horizonMs > toleranceMs(timing);
+  const followsGap = !!known?.horizonMs && atMs - known.horizonMs > toleranceMs(timing);
   let sinceMs = Math.max(known?.sinceMs ?? 0, listeningSinceMs, wasSlow ? nowMs : 0, followsGap ? atMs : 0);
   const horizonMs = Math.max(known?.horizonMs ?? 0, atMs);
   const gateways = { ...known?.gateways, [gateway]: Math.max(known?.gateways?.[gateway] ?? 0, atMs) };
@@ -55,6 +55,14 @@ export function withProbe(known: ProbeRecord | undefined, probe: Probe, nowMs: n
   const wasLong = !!known?.horizonMs && nowMs - known.horizonMs > Math.max(LONG_BREAK_MS, toleranceMs(timing));
   return { sinceMs, horizonMs, gateways, longBreakMs: wasLong ? nowMs : known?.longBreakMs };
 }
+
+/** It may be given reports from now on, and may hang with them before any probe has shown that it is there. */
+export const withGateway = (known: ProbeRecord | undefined, gateway: string, atMs: number): ProbeRecord => ({
+  sinceMs: 0,
+  horizonMs: 0,
+  ...known,
+  gateways: { [gateway]: atMs, ...known?.gateways },
+});
 
 /** It stopped in order and held nothing back, so no verdict need wait for it. */
 export function withoutGateway(known: ProbeRecord | undefined, gateway: string): ProbeRecord {

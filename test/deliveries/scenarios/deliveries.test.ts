@@ -51,9 +51,10 @@ test('scenario 4: hook, metric and event follow a FAILED whose writer died', asy
 });
 
 test('scenario 5: an agent with heartbeats and no subscription is EXHAUSTED, and its neighbour served', async () => {
-  const { fleet, machine, addMachine, send, get, sends } = await warmFleet();
+  const { fleet, machine, addMachine, send, get, sends, untilJustBeforeHeartbeat } = await warmFleet();
   machine.deaf = true;
   addMachine('m-2');
+  await untilJustBeforeHeartbeat();
   const [deaf, other] = [await send(), await send({ machineId: 'm-2' })];
   await fleet.advance(1);
   expect((await get(other)).status).toBe('DONE');
@@ -146,12 +147,13 @@ test('scenario 11: a sweep that pauses before its verdict does not undo a succes
 });
 
 test('scenario 12: every conditional write is applied and its answer lost', async () => {
-  const { fleet, machine, send, settled, hooks, sends } = await warmFleet();
+  const { fleet, machine, send, settled, hooks, sends, untilJustBeforeHeartbeat } = await warmFleet();
   fleet.intercept = ({ operation }) => (operation === 'table.put' ? 'loseAnswer' : undefined);
   const attempts = new Set();
   fleet.ports.table.watchers.push(({ pk }, item) => pk === 'M#m-1' && attempts.add(JSON.parse(item.doc).attempts));
   const good = await settled(await send());
   machine.deaf = true;
+  await untilJustBeforeHeartbeat();
   const bad = await settled(await send());
   expect([good, bad]).toMatchObject([
     { status: 'DONE', attempts: 1 },

@@ -33,6 +33,13 @@ export async function warmFleet({ defaults = {}, settings = {}, ...options } = {
     sends,
     send: (more = {}) => fleet.client.dispatch({ type: 'JOB', machineId: 'm-1', ...more }),
     get: (delivery) => fleet.client.get(delivery),
+    /** A send that is replaced before any heartbeat spends no attempt, so a test that counts sends starts here. */
+    async untilJustBeforeHeartbeat() {
+      let hasBeaten = false;
+      fleet.broker.watchers.push(({ subject }) => (hasBeaten ||= subject === 'machine.m-1.heartbeat'));
+      await fleet.runUntil(() => hasBeaten);
+      await fleet.advance(55);
+    },
     async settled(delivery) {
       await fleet.runUntilSettled();
       return fleet.client.get(delivery);

@@ -191,17 +191,17 @@ describe('BUSY takes the doubt from', () => {
     expect([...endingOf(await after(60, delivery)), state.runs]).toEqual(['REQUESTED', undefined, 0]);
   });
 
-  test('no send whose start its disk could not take back', async () => {
-    const { fleet, machine, client, after } = await sdkFleet();
-    machine.sleep();
+  test.each([
+    ['a send that was called off as its start was being written', undefined, undefined],
+    ['no such send while the disk refuses to take that back', 'throttle', true],
+  ])('%s', async (_, mishap, inDoubt) => {
+    const { fleet, client, state, after } = await sdkFleet();
+    const mishaps = [{ afterMs: 1000 }, mishap];
+    fleet.intercept = ({ process }) => (process === 'agent' ? mishaps.shift() : undefined);
     const delivery = await client.dispatch(briefly());
-    await fleet.advance(1);
+    await fleet.advance(0.5);
     await client.cancel(delivery);
-    let writes = 0;
-    fleet.intercept = ({ process }) => (process === 'agent' && writes++ > 0 ? 'throttle' : undefined);
-    await fleet.advance(1);
-    machine.wake({ keepSocket: true });
-    expect(endingOf(await after(5, delivery))).toEqual(['REQUESTED', true]);
+    expect([...endingOf(await after(5, delivery)), state.runs]).toEqual(['REQUESTED', inDoubt, 0]);
   });
 
   test('no send that a clone has had too', async () => {

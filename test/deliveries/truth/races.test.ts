@@ -100,6 +100,23 @@ test('a silent agent whose heartbeats come just after each sweep is not sent a c
   expect(sends.length).toBeLessThanOrEqual(6);
 });
 
+test('no verdict is given while a gateway that hung before its first probe may hold the answers', async () => {
+  const { fleet, client, after } = await fleetWith((one) => one.handle('SCRIPT_EXECUTION', () => {}), {
+    settings: { delivery: { defaults: { maxAttempts: 1 } } },
+  });
+  const [first] = fleet.gateways;
+  await fleet.advance(20);
+  const hung = fleet.startGateway();
+  await fleet.advance(1);
+  hung.proc.freeze();
+  await fleet.run(first.link.leave());
+  await fleet.advance(25);
+  const delivery = await client.dispatch(script('m'));
+  expect((await after(420, delivery)).status).toBe('PENDING');
+  hung.proc.thaw();
+  expect((await after(5, delivery)).status).toBe('DONE');
+});
+
 test('a cancel after BUSY is still told to the machine, since a clone may hold another copy', async () => {
   const { fleet, client, after } = await fleetWith((one) =>
     one.handle('SCRIPT_EXECUTION', () => {}, { busy: () => 100 }),
