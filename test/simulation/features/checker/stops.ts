@@ -15,6 +15,8 @@ function* stoppedOnlyOnTheMachinesWord({ wasAsked, runs, delivery, faults: { thr
   }
   // An ending that had not reached the disk dies with the agent.
   if (last?.cut && (throttle || failInPart || crash || delivery.lastError?.startsWith('Interrupted'))) return;
+  // A success that the disk refused is run again after a restart. Stopping that run does not undo the first.
+  if (delivery.status === 'DONE' && runs.some(({ ending }) => ending === 'finished')) return;
   if (last?.ending === 'stopped' && !isStopped) yield `was stopped, and is ${delivery.status} ${delivery.reason}`;
   if (last?.ending === 'finished' && delivery.status !== 'DONE') yield `finished first, and is ${delivery.status}`;
 }
