@@ -3,6 +3,7 @@ import { policyOf, readGates } from '../deliveries/delivery-context.ts';
 import { changeRows } from '../deliveries/follow-up.ts';
 import type { OutboundEntry } from '../deliveries/queue-entries.ts';
 import { finished } from '../deliveries/rules/changes.ts';
+import { stampOf } from '../deliveries/rules/doubt.ts';
 import { type Row, triesBefore } from '../deliveries/rules/row.ts';
 import { isStillWanted } from '../deliveries/rules/sending.ts';
 import { readable, readRows, type StoredRow } from '../deliveries/store.ts';
@@ -133,7 +134,7 @@ export async function readPublications(
     if (!held?.row.subject || !isStillWanted(held.row, entry.queuedAtMs, gateOf(held.row), atMs)) return [];
     const { row } = held;
     const suffix = (!row.untracked && policyOf(engine, row).subject) || held.row.subject;
-    return { entry, atMs, held, ...pack(row, suffix, atMs, payloads, maxBytes(), secrets) };
+    return { entry, atMs, held, ...pack(row, suffix, stampOf(entry.queuedAtMs, atMs), payloads, maxBytes(), secrets) };
   });
 }
 

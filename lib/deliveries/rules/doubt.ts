@@ -11,6 +11,9 @@ const covers = (span: NotRun | undefined, atMs: number) => !!span && span.fromMs
 
 const holds = (outer: NotRun, inner: NotRun) => covers(outer, inner.fromMs) && covers(outer, inner.untilMs);
 
+/** What names a send to its agent. Two gateways can read the same time, so a fraction tells their sends apart. */
+export const stampOf = (queuedAtMs: number, atMs: number): number => atMs - (queuedAtMs % 256) / 256;
+
 export const isTaken = (row: Row): boolean => row.ackedAtMs !== undefined || hasResult(row);
 
 export const mayHaveRun = ({ offers }: Row): boolean => offers !== undefined;
@@ -24,7 +27,7 @@ export const isInDoubt = (row: Row): boolean =>
 
 /** Those from before its latest send. */
 export function earlierOffers({ offers, send }: Row): number[] | undefined {
-  const earlier = offers?.filter((atMs) => atMs < (send?.sentAtMs ?? send?.queuedAtMs ?? 0));
+  const earlier = offers?.filter((atMs) => atMs < (send?.sentAtMs ?? send?.queuedAtMs ?? 0) - 1);
   return earlier?.length ? earlier : undefined;
 }
 

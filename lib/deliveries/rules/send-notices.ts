@@ -1,7 +1,7 @@
 // The gateway's notices that it has published a command, or has heard the machine since.
 import type { Policy } from '../../settings/policy.ts';
 import { noted, refunded } from './changes.ts';
-import { isTaken, withOffer } from './doubt.ts';
+import { isTaken, stampOf, withOffer } from './doubt.ts';
 import type { Row } from './row.ts';
 import { type DeliveryContext, isSpent, sendOrHold } from './sending.ts';
 
@@ -17,9 +17,9 @@ export interface Sent {
 }
 
 /** Notes whether the machine can have had a command that it has not taken yet. */
-function offered(before: Row, { atMs, blind, unheard }: Sent): Row {
+function offered(before: Row, { queuedAtMs, atMs, blind, unheard }: Sent): Row {
   if (isTaken(before)) return before;
-  const row = unheard ? before : withOffer(before, atMs);
+  const row = unheard ? before : withOffer(before, stampOf(queuedAtMs, atMs));
   if (blind) return row.sentAtMs === undefined ? { ...row, blind } : row;
   return row.blind ? { ...row, blind: undefined, reachedAtMs: atMs } : row;
 }

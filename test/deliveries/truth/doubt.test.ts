@@ -1,5 +1,6 @@
 // Doubt is said: wherever a command may have run unheard, and nowhere else.
 import { describe, expect, test } from 'vitest';
+import { stampOf } from '../../../lib/deliveries/rules/doubt.ts';
 import { withReport } from '../../../lib/deliveries/rules/results.ts';
 import { withSent } from '../../../lib/deliveries/rules/send-notices.ts';
 import { toOutcome } from '../../../lib/deliveries/rules/view.ts';
@@ -229,10 +230,20 @@ describe('BUSY takes the doubt from', () => {
       withReport(one, { result: 'BUSY', atMs, notRun: { fromMs: atMs, untilMs: atMs } }, policy);
     const ended = withSent(
       [10, 900].reduce(busy, { ...row, status: 'CANCELLED' }),
-      { queuedAtMs: 1, atMs: 10 },
+      { queuedAtMs: 0, atMs: 10 },
       policy,
     );
     expect(toOutcome(ended).inDoubt).toBeUndefined();
+  });
+
+  test('no other send that a second gateway has given the same time', () => {
+    const tell = (one, queuedAtMs) => withSent(one, { queuedAtMs, atMs: 10 }, policy);
+    const notRun = { fromMs: stampOf(7, 10), untilMs: stampOf(7, 10) };
+    const doubtAfter = (queued) =>
+      toOutcome(
+        withReport(queued.reduce(tell, { ...row, status: 'CANCELLED' }), { result: 'BUSY', atMs: 20, notRun }, policy),
+      ).inDoubt;
+    expect([doubtAfter([7]), doubtAfter([1, 7])]).toEqual([undefined, true]);
   });
 
   // With two gateways, the machine's answer may reach the row before word of the send that it answers.
@@ -242,7 +253,7 @@ describe('BUSY takes the doubt from', () => {
     ['no later send that it has crossed', 'CANCELLED', { result: 'BUSY' }, 5, true],
   ])('%s, in either order', (_, status, report, untilMs, inDoubt) => {
     const answer = (one) => withReport(one, { atMs: 20, notRun: { fromMs: 0, untilMs }, ...report }, policy);
-    const tell = (one) => withSent(one, { queuedAtMs: 1, atMs: 10 }, policy);
+    const tell = (one) => withSent(one, { queuedAtMs: 0, atMs: 10 }, policy);
     for (const ended of [tell(answer({ ...row, status })), answer(tell({ ...row, status }))]) {
       expect(toOutcome(ended)).toMatchObject({ status: 'CANCELLED', inDoubt });
     }
