@@ -1,5 +1,6 @@
 import { orderOf } from '../protocol/order.ts';
 import type { DeliveryRef } from '../protocol/wire.ts';
+import { oldestKey, Peaks } from './peaks.ts';
 import { encodeRecord, type Finished, type JournalRecord, type Started } from './records.ts';
 
 export const RUN_INDEX_LIMITS = {
@@ -16,8 +17,6 @@ export const RUN_INDEX_LIMITS = {
 const targetOf = (delivery: DeliveryRef): string =>
   delivery.order === undefined ? JSON.stringify([delivery.type, delivery.targetId]) : orderOf(delivery);
 
-const oldest = <K>(keyed: Map<K, unknown>): K => keyed.keys().next().value as K;
-
 /** What the journal's records add up to. It forgets as it goes, so replaying the records forgets the same. */
 export class RunIndex {
   /** The earliest send that it has seen. The journal goes back at least that far, by the gateway's clock. */
@@ -25,7 +24,7 @@ export class RunIndex {
   readonly #open = new Map<string, { record: Started | Finished; length: number }>();
   readonly #stored = new Map<string, Finished>();
   readonly #outputLengths = new Map<string, number>();
-  readonly #newest = new Map<string, number>();
+  readonly #newest = new Peaks(RUN_INDEX_LIMITS.remembered);
   #openLength = 0;
   #outputsLength = 0;
 
@@ -44,7 +43,7 @@ export class RunIndex {
 
   /** An equal sequence is a retry of the same intent, and may run. */
   isSuperseded(delivery: DeliveryRef): boolean {
-    const isBeaten = (key: string) => delivery.sequence < (this.#newest.get(key) ?? -Infinity);
+    const isBeaten = (key: string) => delivery.sequence < this.#newest.of(key);
     return delivery.latestWins === true && (isBeaten(targetOf(delivery)) || isBeaten(orderOf(delivery)));
   }
 
@@ -58,7 +57,7 @@ export class RunIndex {
   }
 
   apply(record: JournalRecord, length: number): void {
-    if (record.kind === 'newest') this.#raise(record.target, record.sequence);
+    if (record.kind === 'newest') this.#newest.raise(record.target, record.sequence);
     else if (record.kind === 'stored') this.#store(record.dispatchId);
     else if (record.kind === 'withdrawn') this.withdraw(record.dispatchId);
     else {
@@ -68,8 +67,8 @@ export class RunIndex {
       this.#open.set(delivery.dispatchId, { record, length });
       this.#openLength += length;
       if (!delivery.latestWins) return;
-      if (record.kind === 'started') this.#raise(targetOf(delivery), delivery.sequence);
-      else if (record.verdict.result === 'DONE') this.#raise(orderOf(delivery), delivery.sequence);
+      if (record.kind === 'started') this.#newest.raise(targetOf(delivery), delivery.sequence);
+      else if (record.verdict.result === 'DONE') this.#newest.raise(orderOf(delivery), delivery.sequence);
     }
   }
 
@@ -86,13 +85,6 @@ export class RunIndex {
     return [...records, ...this.open()].map(encodeRecord);
   }
 
-  #raise(target: string, sequence: number): void {
-    const newest = Math.max(sequence, this.#newest.get(target) ?? sequence);
-    this.#newest.delete(target);
-    this.#newest.set(target, newest);
-    if (this.#newest.size > RUN_INDEX_LIMITS.remembered) this.#newest.delete(oldest(this.#newest));
-  }
-
   #store(dispatchId: string): void {
     const entry = this.#open.get(dispatchId);
     if (entry?.record.kind !== 'finished') return;
@@ -102,9 +94,9 @@ export class RunIndex {
       this.#outputLengths.set(dispatchId, entry.length);
       this.#outputsLength += entry.length;
     }
-    while (this.#outputsLength > RUN_INDEX_LIMITS.rememberedLength) this.#dropOutput(oldest(this.#outputLengths));
+    while (this.#outputsLength > RUN_INDEX_LIMITS.rememberedLength) this.#dropOutput(oldestKey(this.#outputLengths));
     if (this.#stored.size > RUN_INDEX_LIMITS.remembered) {
-      const forgotten = oldest(this.#stored);
+      const forgotten = oldestKey(this.#stored);
       this.#dropOutput(forgotten);
       this.#stored.delete(forgotten);
     }

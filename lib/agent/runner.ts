@@ -1,10 +1,11 @@
 import { orderOf } from '../protocol/order.ts';
 import { within } from '../support/clock.ts';
+import { messageOf } from '../support/errors.ts';
 import { type Admitted, admit, keptPayload, obsolete } from './admission.ts';
 import type { Declines } from './declines.ts';
 import { sendable } from './encode-report.ts';
 import { CommandStopped, execute, isStopped, masked } from './execution.ts';
-import { failure, type Handler, INTERRUPTED, type Registration } from './handlers.ts';
+import { failure, type Handler, INTERRUPTED, Interruption, type Registration } from './handlers.ts';
 import { Line } from './line.ts';
 import type { AgentPorts } from './ports.ts';
 import type { Recorder } from './recorder.ts';
@@ -52,8 +53,8 @@ export class Runner {
   readonly #line: Line;
   readonly #arrivals = new Map<string, Arrival>();
   readonly #runs = new Map<string, Run>();
-  /** Verdicts on their way to the disk. Sent sooner, one could be contradicted after a crash. */
-  readonly #finishing = new Set<string>();
+  /** Verdicts on their way to the disk, with the latest copy to answer. Sent sooner, a crash could contradict one. */
+  readonly #finishing = new Map<string, Ref>();
   #stopping = false;
 
   constructor(ports: AgentPorts, parts: RunnerParts) {
@@ -158,11 +159,15 @@ export class Runner {
     return verdict !== undefined;
   }
 
-  #answerRepeat({ dispatchId }: Ref): boolean {
+  #answerRepeat(delivery: Ref): boolean {
+    const { dispatchId } = delivery;
     const known = this.#recorder.runs.find(dispatchId);
     const run = this.#runs.get(dispatchId);
-    if (known?.kind === 'finished' && !this.#finishing.has(dispatchId)) {
-      if (!this.#retrier.hurry(dispatchId)) this.#retrier.sendOnce({ delivery: known.delivery, ...known.verdict });
+    if (this.#finishing.has(dispatchId)) this.#finishing.set(dispatchId, delivery);
+    else if (known?.kind === 'finished') {
+      // Word that it was not run holds only up to the copy that it echoes.
+      const isAnswered = this.#retrier.hurry(dispatchId) && !known.verdict.superseded;
+      if (!isAnswered) this.#retrier.sendOnce({ delivery, ...known.verdict });
     } else if (run?.acked) this.#ack(run.record);
     return known !== undefined;
   }
@@ -184,7 +189,7 @@ export class Runner {
       this.#start({ ...record, starts: starts + 1 }, admit(this.#parts.handlers, delivery, payload), work);
     } catch (error) {
       const end = (output?: unknown) =>
-        void this.#finish(delivery, { ...failure(error), interrupted: true, output, ranBy });
+        void this.#finish(delivery, { ...failure(new Interruption(messageOf(error), { output })), ranBy });
       if (this.#ports.transcripts) void this.#ports.transcripts.salvage(delivery.dispatchId).then(end);
       else end();
     }
@@ -231,15 +236,16 @@ export class Runner {
   async #finish(delivery: Ref, verdict: RunResult): Promise<void> {
     const record: Finished = { kind: 'finished', delivery, verdict: sendable(delivery, verdict) };
     const { dispatchId, type } = delivery;
-    this.#finishing.add(dispatchId);
+    this.#finishing.set(dispatchId, delivery);
     const written = this.#recorder.record(record);
     this.#letGo(dispatchId);
     // Sent even if the disk refuses it: once the gateway has it, it is safe.
     await written;
+    const latest = this.#finishing.get(dispatchId) ?? delivery;
     this.#finishing.delete(dispatchId);
     this.#parts.onFinish();
     this.#ports.log.info('Command finished', { dispatchId, type, result: verdict.result });
-    this.#report(record);
+    this.#report({ ...record, delivery: latest });
   }
 
   #report({ delivery, verdict }: Finished): void {

@@ -6,6 +6,14 @@ import { scanRange } from '../store/scan.ts';
 import { type FoundRow, readable, readRows, type StoredRow, toFoundRow } from './store.ts';
 
 const PAGE_LENGTH = 1000;
+/** How far back late news is matched with a row that has ended. */
+const HISTORY_LENGTH = 200;
+
+/** The machine's latest rows, whatever their status. */
+export async function readLatestRows({ table }: Engine, machineId: string): Promise<StoredRow[]> {
+  const { items } = await table.query({ ...rowRange(machineId), descending: true, limit: HISTORY_LENGTH });
+  return readable(items.map(toFoundRow));
+}
 
 /** Every open row of a machine, among a few that have finished. */
 export async function readOpenRows(
@@ -34,4 +42,11 @@ export async function readOpenRows(
   const narrow = (now: typeof machine) => (now === machine ? narrowed(machine, inRange, nowMs) : now);
   await machines.change(machineId, narrow, true).catch(() => {});
   return readable([...found.values()]);
+}
+
+/** The open rows of a machine and its latest, each once. */
+export async function readRecentRows(engine: Engine, machines: Machines, machineId: string): Promise<StoredRow[]> {
+  const open = await readOpenRows(engine, machines, machineId);
+  const all = [...(await readLatestRows(engine, machineId)), ...open];
+  return [...new Map(all.map((one) => [one.id, one])).values()];
 }

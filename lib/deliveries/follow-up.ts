@@ -9,7 +9,7 @@ import { logOutcomes } from './outcomes/log.ts';
 import type { Entry } from './queue-entries.ts';
 import { tellRollouts } from './rollout-notices.ts';
 import { isTaken } from './rules/doubt.ts';
-import { oldestFirst } from './rules/order.ts';
+import { isWithdrawn, oldestFirst } from './rules/order.ts';
 import type { Row } from './rules/row.ts';
 import { changesAsNews } from './rules/turns.ts';
 import type { StoredRow } from './store.ts';
@@ -24,8 +24,6 @@ export interface FollowUpOptions {
 }
 
 const hasNewSend = ({ row, before }: Change) => row.send && row.send.queuedAtMs !== before?.send?.queuedAtMs;
-
-const isWithdrawn = ({ status }: Row) => status === 'CANCELLED' || status === 'UNDELIVERABLE';
 
 /** The machine has run it after its verdict, so its target must remember it again. */
 const isRevived = ({ row }: Change) => !!row.latestWins && (!!row.late || (isWithdrawn(row) && isTaken(row)));

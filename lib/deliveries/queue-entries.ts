@@ -6,7 +6,7 @@ import { isDeliveryId, machineIdSchema } from '../protocol/ids.ts';
 import { logPartSchema } from '../protocol/logs.ts';
 import { controlSchema, RESULTS } from '../protocol/wire.ts';
 import { blobRefSchema, contentSchema } from '../store/content.ts';
-import { notRunSchema } from './rules/row.ts';
+import { spanSchema } from './rules/row.ts';
 
 const time = z.number();
 const id = z.string().refine(isDeliveryId, 'is not a delivery id');
@@ -16,6 +16,8 @@ const entry = <K extends string, S extends z.ZodRawShape>(kind: K, shape: S) =>
 const sent = z.object({
   queuedAtMs: time,
   atMs: time,
+  by: z.string().optional(),
+  confirmedAtMs: time.optional(),
   inDoubt: z.boolean().optional(),
   blind: z.boolean().optional(),
   unheard: z.boolean().optional(),
@@ -55,7 +57,7 @@ export const reportEntrySchema = z.discriminatedUnion('kind', [
     retryAfterMs: time.optional(),
     inLine: z.boolean().optional(),
     superseded: z.boolean().optional(),
-    notRun: notRunSchema.optional(),
+    notRun: spanSchema.optional(),
     stopped: z.boolean().optional(),
     interrupted: z.boolean().optional(),
     ranBy: z.string().optional(),

@@ -63,9 +63,9 @@ async function enter(engine: Engine, own: readonly StoredRow[]) {
   const decide = async (target: Target | undefined): Promise<Target> => {
     const listed = target?.intents ?? [];
     const ids = listed.flatMap((intent) => (ownIds.has(intent.id) ? [] : intent.id));
-    const others = target ? readable(await readRows(engine.table, ids)) : await readUnlisted(engine, own);
-    const fresh = readable(await readRows(engine.table, stale));
-    stored = new Map([...others, ...own, ...fresh].map((one) => [one.id, one]));
+    const unlisted = target ? [] : await readUnlisted(engine, own);
+    const fresh = readable(await readRows(engine.table, [...ids, ...stale]));
+    stored = new Map([...unlisted, ...own, ...fresh].map((one) => [one.id, one]));
     const rivals = new Map<string, Rival>(listed.map((intent) => [intent.id, intent]));
     for (const { id, row } of stored.values())
       rivals.set(id, { id, type: row.type, sequence: row.sequence, rolloutId: row.rolloutId, row });

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { Engine } from '../store/engine.ts';
 import { rowKey } from '../store/keys.ts';
 import { update, writesAtOnce } from '../store/update.ts';
+import { withDoubtOwed } from './rules/doubt.ts';
 import type { Row } from './rules/row.ts';
 import { rowFormat, type StoredRow } from './store.ts';
 
@@ -37,7 +38,8 @@ export async function writeRows(
   const format = rowFormat(engine);
   const decide = (before: Row | undefined) => {
     const next = before && decideRow(before);
-    return next && next !== before ? { ...next, revision: before.revision + (quiet ? 0 : 1) } : undefined;
+    if (!next || next === before) return undefined;
+    return withDoubtOwed(before, { ...next, revision: before.revision + (quiet ? 0 : 1) });
   };
   const change = async ({ id, item, row }: StoredRow): Promise<Change | undefined> => {
     const now = await update(engine.table, { key: item, format, decide, known: { item, value: row }, yields });

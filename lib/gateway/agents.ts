@@ -3,10 +3,10 @@ import { addGateway } from '../probes/store.ts';
 import type { GatewayEngine } from '../store/engine.ts';
 import type { CircuitState } from '../support/breaker.ts';
 import { TIMED_OUT, within } from '../support/clock.ts';
-import { retry } from '../support/retry.ts';
 import { Intake } from './intake.ts';
 import type { AgentLink } from './link.ts';
 import { Outbound } from './outbound.ts';
+import { persist } from './persist.ts';
 import { SendGate } from './send-gate.ts';
 
 /** For each of the three steps of a stop. */
@@ -45,7 +45,7 @@ export function startAgents(
     message: (subject, body, reply) => intake.take(subject, body, reply),
   });
   const outbound = new Outbound({ engine, link, gate, intake }, signal);
-  const added = retry(() => addGateway(engine), { clock, signal, onFailure() {} }).catch(() => {});
+  const added = persist(engine, signal, 'list this gateway', () => addGateway(engine));
   const running = Promise.all([added, outbound.run(), presence.run(link, signal)]);
 
   return {

@@ -2,7 +2,7 @@ import { METRICS } from '../deliveries/metrics.ts';
 import type { EntryOf, ReportEntry } from '../deliveries/queue-entries.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { EXECUTION_ACKNOWLEDGE, HEARTBEAT, isOwnInbox, PROBE_SUBJECT, parseSubject } from '../protocol/subjects.ts';
-import type { Receipt } from '../protocol/wire.ts';
+import { MARK_LENGTH, type Receipt } from '../protocol/wire.ts';
 import { resolvePolicy } from '../settings/policy.ts';
 import type { Engine, GatewayEngine } from '../store/engine.ts';
 import { messageOf } from '../support/errors.ts';
@@ -39,11 +39,12 @@ export class Intake implements Teller {
   readonly presence: Presence;
   readonly secrets: SentSecrets;
   readonly buffers: { ack: ReportBuffer; result: ReportBuffer };
+  /** Stands for this gateway wherever its clock has timed something. */
+  readonly mark: string;
   readonly #engine: Engine;
   readonly #link: AgentLink;
   /** Absent once it has said goodbye. */
   #name: string | undefined;
-  readonly #mark: string;
   readonly #ackPatienceMs: number;
   readonly #peers = new Peers();
   readonly #acks = new Map<string, WaitingAck>();
@@ -60,7 +61,7 @@ export class Intake implements Teller {
     this.secrets = new SentSecrets(clock);
     this.#ackPatienceMs = Math.min(ACK_PATIENCE_MS, shortestMs / 10);
     this.#name = engine.gatewayId;
-    this.#mark = engine.gatewayId.slice(-6);
+    this.mark = engine.gatewayId.slice(-MARK_LENGTH);
     this.buffers = { ack: new ReportBuffer(engine, 'ack'), result: new ReportBuffer(engine, 'result') };
     this.sends = new UnansweredSends(clock, this.#peers, this.tell, shortestMs);
     this.presence = new Presence(engine, this.#peers, this.sends, this);
@@ -167,11 +168,12 @@ export class Intake implements Teller {
       entry.ackedAtMs = ack?.entry.atMs;
       // Each send has reached both agents, and one cannot speak for the other.
       if (peer.twins?.mayHaveBeenTwo) entry.notRun = undefined;
+      else if (entry.notRun) entry.notRun.by ??= this.mark;
     } else {
       entry.likely = peer.targets?.likely(entry.body, isResult, entry.atMs);
       entry.sends = this.sends.unanswered(peer, entry.likely);
       // No two signals may have the same time and gateway, or one is taken for the queue's repeat of the other.
-      entry.heardBy = this.#mark;
+      entry.heardBy = this.mark;
       entry.atMs = Math.max(entry.atMs, this.#signalAtMs + SIGNAL_STEP_MS);
       this.#signalAtMs = entry.atMs;
     }

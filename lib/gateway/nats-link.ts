@@ -43,10 +43,8 @@ function publish(session: Session, subject: string, body: string | Buffer, reply
 }
 
 export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: NatsLinkOptions): AgentLink {
-  /** For each send that waits for its round trip, the subjects refused since it began. */
-  const refusals = new Set<Set<string>>();
-  /** The same sends by their numbers, each with the places of its messages that nobody was subscribed to. */
-  const unheardPlaces = new Map<number, number[]>();
+  /** By number, the sends that wait for their round trip: the subjects refused since, and the places nobody heard. */
+  const underWay = new Map<number, { refused: Set<string>; places: number[] }>();
   let sendCount = 0;
   let kept: KeptConnection | undefined;
   let reports: Subscription[] = [];
@@ -57,7 +55,7 @@ export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: Nat
   function noteUnheard(error: Error | null, message: Msg): void {
     if (error || message.headers?.code !== NO_RESPONDERS) return;
     const [number, place] = message.subject.slice(UNHEARD.length).split('.');
-    unheardPlaces.get(Number(number))?.push(Number(place));
+    underWay.get(Number(number))?.places.push(Number(place));
   }
 
   function subscribe({ connection }: Session, listener: AgentLinkListener): void {
@@ -93,7 +91,7 @@ export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: Nat
         up: ({ connection }) => listener.up(connection.getServer()),
         down: (cause) => listener.down(cause),
         denied(subject) {
-          for (const refused of refusals) refused.add(subject);
+          for (const { refused } of underWay.values()) refused.add(subject);
         },
       });
     },
@@ -103,15 +101,13 @@ export function natsAgentLink({ urls, credentials, log, answerMs = 10_000 }: Nat
       if (!session) return { kind: 'inDoubt', cause: 'Not connected' };
       const refused = new Set<string>();
       const [number, places] = [++sendCount, [] as number[]];
-      refusals.add(refused);
-      unheardPlaces.set(number, places);
+      underWay.set(number, { refused, places });
       for (const [place, { subject, body, isWatched }] of messages.entries()) {
         const reply = isWatched ? `${UNHEARD}${number}.${place}` : undefined;
         if (!publish(session, subject, body, reply)) refused.add(subject);
       }
       const cause = await session.flush(answerMs);
-      refusals.delete(refused);
-      unheardPlaces.delete(number);
+      underWay.delete(number);
       if (cause) return { kind: 'inDoubt', cause };
       const unheard = new Set(places.map((place) => messages[place] as AgentMessage));
       if (refused.size === 0) return { kind: 'confirmed', denied: refused, unheard };

@@ -5,9 +5,9 @@ import { enqueue, openEnvelope } from '../store/envelope.ts';
 import type { QueueMessage } from '../store/ports.ts';
 import { messageOf } from '../support/errors.ts';
 import { chunk } from '../support/lists.ts';
-import { retry } from '../support/retry.ts';
 import { HeldMessages } from './held-messages.ts';
 import { readOutbound } from './outbound-reader.ts';
+import { persist } from './persist.ts';
 import { blobOf } from './publications.ts';
 import { type PublisherParts, publishSlice } from './publisher.ts';
 
@@ -53,14 +53,9 @@ export class Outbound {
     this.#held.letGo();
   }
 
-  /** Repeats until it works or the gateway stops. A message that went back to its queue would use up its receives. */
-  async #persist<T>(what: string, work: () => Promise<T>): Promise<T | undefined> {
-    const { clock, log } = this.#parts.engine;
-    const signal = this.#signal;
-    const onFailure = (error: unknown, failures: number) => {
-      if (failures % 20 === 0) log.warn(`Could not ${what}`, { error: messageOf(error) });
-    };
-    return signal.aborted ? undefined : retry(work, { clock, signal, onFailure }).catch(() => undefined);
+  /** A message that went back to its queue would use up its receives. */
+  #persist<T>(what: string, work: () => Promise<T>): Promise<T | undefined> {
+    return persist(this.#parts.engine, this.#signal, what, work);
   }
 
   async #handle(messages: QueueMessage[]): Promise<void> {

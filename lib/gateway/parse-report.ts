@@ -2,7 +2,7 @@
 
 import type { EntryOf } from '../deliveries/queue-entries.ts';
 import { clipped } from '../deliveries/rules/changes.ts';
-import type { NotRun } from '../deliveries/rules/row.ts';
+import type { Span } from '../deliveries/rules/row.ts';
 import { SKEW_MS } from '../probes/rules/trust.ts';
 import { type Heartbeat, LONGEST_HEARTBEAT_BYTES, type Profile, profileSchema } from '../protocol/heartbeat.ts';
 import { isDeliveryId, machineOf } from '../protocol/ids.ts';
@@ -53,9 +53,9 @@ function errorText(error: unknown): string | undefined {
 }
 
 /** An agent speaks for the send that it answers, and for earlier ones only as far back as it says that it remembers. */
-function notRunOf({ delivery: { sentAtMs }, knownSinceMs }: Report, atMs: number): NotRun {
+function notRunOf({ delivery: { sentAtMs, sentBy: by }, knownSinceMs }: Report, atMs: number): Span {
   if (sentAtMs === undefined) return { fromMs: atMs - PROMPT_MS, untilMs: atMs };
-  return { fromMs: Math.min(sentAtMs, (knownSinceMs ?? Infinity) + SKEW_MS), untilMs: sentAtMs };
+  return { by, fromMs: Math.min(sentAtMs, (knownSinceMs ?? Infinity) + SKEW_MS), untilMs: sentAtMs };
 }
 
 function readReport(machineId: string, body: unknown, bytes: number, atMs: number): EntryOf<'report' | 'log'> {
@@ -94,8 +94,7 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
     output,
     error: clipped(error) || undefined,
     superseded: superseded || undefined,
-    // It never will run it, so that holds for later sends too.
-    notRun: superseded ? { ...notRunOf(report, atMs), untilMs: atMs } : undefined,
+    notRun: superseded ? notRunOf(report, atMs) : undefined,
     stopped: report.stopped || undefined,
     interrupted: report.interrupted || undefined,
     ranBy,

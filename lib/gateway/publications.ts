@@ -3,7 +3,6 @@ import { policyOf, readGates } from '../deliveries/delivery-context.ts';
 import { changeRows } from '../deliveries/follow-up.ts';
 import type { OutboundEntry } from '../deliveries/queue-entries.ts';
 import { finished } from '../deliveries/rules/changes.ts';
-import { stampOf } from '../deliveries/rules/doubt.ts';
 import { type Row, triesBefore } from '../deliveries/rules/row.ts';
 import { isStillWanted } from '../deliveries/rules/sending.ts';
 import { readable, readRows, type StoredRow } from '../deliveries/store.ts';
@@ -70,7 +69,7 @@ export async function readPayloads({ table }: Engine, entries: readonly Outbound
 function pack(
   command: Command,
   suffix: string,
-  sentAtMs: number,
+  { sentAtMs, sentBy }: Pick<DeliveryRef, 'sentAtMs' | 'sentBy'>,
   payloads: ReadonlyMap<string, Buffer>,
   maxBytes: number,
   opened?: Opened,
@@ -86,6 +85,7 @@ function pack(
     dispatchId,
     sequence,
     sentAtMs,
+    sentBy,
     latestWins,
     needs,
     order: command.order,
@@ -106,6 +106,7 @@ export async function readPublications(
   engine: Engine,
   entries: readonly OutboundEntry[],
   payloads: ReadonlyMap<string, Buffer>,
+  sentBy: string,
   maxBytes: () => number,
 ): Promise<Publication[]> {
   const commands = entries.filter((entry) => entry.kind === 'command');
@@ -117,6 +118,7 @@ export async function readPublications(
   const sealed = entries.flatMap((entry) => commandOf(entry) ?? []).filter(({ secrets }) => secrets);
   const opened = sealed.length > 0 ? await openForSending(engine, sealed) : undefined;
   const atMs = engine.clock.nowMs();
+  const stamp = { sentAtMs: atMs, sentBy };
   return entries.flatMap((entry): Publication | [] => {
     if (entry.kind === 'probe') return { entry, atMs, message: { subject: PROBE_SUBJECT, body: String(entry.atMs) } };
     if (entry.kind === 'control') {
@@ -127,14 +129,14 @@ export async function readPublications(
     if (!secrets && commandOf(entry)?.secrets) return [];
     if (entry.kind === 'untracked') {
       return atMs < entry.windowEndsAtMs
-        ? { entry, atMs, ...pack(entry, entry.subject, atMs, payloads, maxBytes(), secrets) }
+        ? { entry, atMs, ...pack(entry, entry.subject, stamp, payloads, maxBytes(), secrets) }
         : [];
     }
     const held = rows.get(entry.id);
     if (!held?.row.subject || !isStillWanted(held.row, entry.queuedAtMs, gateOf(held.row), atMs)) return [];
     const { row } = held;
     const suffix = (!row.untracked && policyOf(engine, row).subject) || held.row.subject;
-    return { entry, atMs, held, ...pack(row, suffix, stampOf(entry.queuedAtMs, atMs), payloads, maxBytes(), secrets) };
+    return { entry, atMs, held, ...pack(row, suffix, stamp, payloads, maxBytes(), secrets) };
   });
 }
 

@@ -31,7 +31,8 @@ async function publish(parts: PublisherParts, publications: readonly Publication
     if (!message) return [];
     if (publication.sent) intake.secrets.remember(...publication.sent);
     const { held, atMs } = publication;
-    const send = entry.kind === 'command' && held ? intake.sends.begin(held.row, entry.queuedAtMs, atMs) : undefined;
+    const send =
+      entry.kind === 'command' && held ? intake.sends.begin(held.row, entry.queuedAtMs, atMs, intake.mark) : undefined;
     return entry.kind === 'command' && !send ? [] : { publication, message, send };
   });
   // The broker was not asked, so nothing was learnt of it.
@@ -50,7 +51,7 @@ async function publish(parts: PublisherParts, publications: readonly Publication
 
 /** Takes off `left` what it has dealt with. While the gate is closed it holds the rest, and reads it afresh after. */
 export async function publishSlice(parts: PublisherParts, left: OutboundEntry[]): Promise<void> {
-  const { engine, link, gate } = parts;
+  const { engine, link, gate, intake } = parts;
   const payloads = await readPayloads(engine, left);
   let hasFailedTrial = false;
   while (left.length > 0 && (await gate.opens())) {
@@ -64,7 +65,7 @@ export async function publishSlice(parts: PublisherParts, left: OutboundEntry[])
     const count = gate.takesMany ? left.length : 1;
     const entries = left.slice(0, count);
     const askedAtMs = engine.clock.nowMs();
-    const publications = await readPublications(engine, entries, payloads, () => link.maxBytes());
+    const publications = await readPublications(engine, entries, payloads, intake.mark, () => link.maxBytes());
     if (engine.clock.nowMs() - askedAtMs > FRESH_MS) continue;
     const unclaimed = publications.flatMap(({ held, message }) => (held?.row.untracked && message ? held : []));
     if (unclaimed.length > 0) {

@@ -13,9 +13,11 @@ const FLOOD = { length: 500, lingerMs: 2000 };
 const GRACE_MS = 1000;
 const MOST_WITH_A_SIGNAL = 50;
 
-const sentOf = ({ queuedAtMs, atMs, inDoubt, blind, unheard }: Send): Sent => ({
+const sentOf = ({ queuedAtMs, atMs, by, confirmedAtMs, inDoubt, blind, unheard }: Send): Sent => ({
   queuedAtMs,
   atMs,
+  by,
+  confirmedAtMs,
   inDoubt,
   blind,
   unheard,
@@ -51,7 +53,7 @@ export class UnansweredSends {
   }
 
   /** Nothing, for a queue's repeat of a send that is still unanswered. */
-  begin({ id, targetId, waitingFor }: Row, queuedAtMs: number, atMs: number): Send | undefined {
+  begin({ id, targetId, waitingFor }: Row, queuedAtMs: number, atMs: number, by: string): Send | undefined {
     const peer = this.#peers.of(machineOf(id));
     const known = peer.sends?.get(id);
     if (known?.queuedAtMs === queuedAtMs && !known.inDoubt) return undefined;
@@ -63,6 +65,8 @@ export class UnansweredSends {
       targetId,
       queuedAtMs,
       atMs,
+      by,
+      confirmedAtMs: undefined,
       state: 'published',
       inDoubt: undefined,
       blind,
@@ -83,7 +87,7 @@ export class UnansweredSends {
   end(send: Send, outcome: 'taken' | 'unheard' | 'inDoubt'): void {
     if (send.state === 'answered') return;
     if (outcome === 'inDoubt') send.inDoubt = true;
-    else send.state = 'confirmed';
+    else [send.state, send.confirmedAtMs] = ['confirmed', this.#clock.nowMs()];
     if (outcome === 'unheard') [send.unheard, send.blind] = [true, true];
     this.#lingering.push(send);
     this.#cancelTimer ??= this.#later();

@@ -2,6 +2,9 @@ import * as z from 'zod';
 import { LIMITS } from './limits.ts';
 import { logPartSchema } from './logs.ts';
 
+/** Of the mark that stands for a gateway. */
+export const MARK_LENGTH = 6;
+
 /** What a command carries under `delivery`, and a report echoes. */
 export const deliveryRefSchema = z.object({
   type: z.string(),
@@ -11,6 +14,8 @@ export const deliveryRefSchema = z.object({
   sequence: z.number(),
   /** When this copy left the gateway, by the gateway's clock. */
   sentAtMs: z.number().optional(),
+  /** Which gateway that was. */
+  sentBy: z.string().optional(),
   /** Set when a command with a higher sequence for the same type and target makes this one obsolete. */
   latestWins: z.boolean().optional(),
   /** With `latestWins`: takes the place of the type and target. */
@@ -30,6 +35,7 @@ export const reportSchema = z.object({
   delivery: z.object({
     dispatchId: deliveryRefSchema.shape.dispatchId,
     sentAtMs: z.number().optional().catch(undefined),
+    sentBy: z.string().max(MARK_LENGTH).optional().catch(undefined),
   }),
   result: z.enum(RESULTS),
   output: z.unknown().optional(),

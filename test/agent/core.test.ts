@@ -203,6 +203,17 @@ describe('latest wins', () => {
     expect(ran).toEqual(['v3', 'retry', 'v1']);
   });
 
+  test('word that a command is obsolete echoes its latest copy', async () => {
+    const machine = await updating(() => {});
+    await machine.send(version(3));
+    const echoed = [];
+    for (const copies of [[10, 11], [20]]) {
+      await Promise.all(copies.map((sentAtMs) => machine.send(version(2, { sentAtMs }))));
+      echoed.push(machine.last('v2').delivery.sentAtMs);
+    }
+    expect(echoed).toEqual([11, 20]);
+  });
+
   test('a newer command waits until the older has ended', async () => {
     const work = gate();
     const machine = await updating(() => work.opened);

@@ -22,7 +22,7 @@ export function emptyHistory() {
     rows: new Map(),
     /** By rollout id: `{at, status}`. */
     rollouts: new Map(),
-    /** By delivery id: `{at, kind, machineId, sequence, hadAgent}`, where the kind is `sent` or `routed`. */
+    /** By delivery id: `{at, kind, machineId, sequence, sentAtMs, hadAgent}`, where the kind is `sent` or `routed`. */
     commands: new Map(),
     /** The deliveries whose place on the outbound queue was given out more than once. */
     wasGivenTwice: new Set(),
@@ -88,12 +88,13 @@ export function record(fleet, history) {
     const isFromMachine = /^(heartbeat|delivery\.result|execution\.ack|installed-agent|script-execution\.result)/;
     if (kind === 'routed' && isFromMachine.test(suffix)) push(history.said, machineId, { at: now(), suffix, body });
     else if (body?.delivery) {
-      const { dispatchId, sequence } = body.delivery;
+      const { dispatchId, sequence, sentAtMs } = body.delivery;
       push(history.commands, dispatchId, {
         at: now(),
         kind,
         machineId,
         sequence,
+        sentAtMs,
         hadAgent: fleet.broker.machines.has(machineId),
       });
     } else if (kind === 'sent' && suffix !== 'delivery.control') history.replies.push(subject);

@@ -20,9 +20,9 @@ const SPECS = [job('JOB'), job('RERUN'), ...Object.values(builtInSpecs)];
 
 /** Every type, with hooks that keep a record unless they throw. */
 export function simulatedSpecs(history, isThrowing) {
-  const hook = ({ id, status, revision }) => {
+  const hook = ({ id, status, revision, inDoubt }) => {
     if (isThrowing()) throw new Error('The hook is out of order.');
-    history.hooks.push({ id, status, revision });
+    history.hooks.push({ id, status, revision, inDoubt });
   };
   return SPECS.map((spec) => ({ ...spec, onDone: hook, onFailed: hook }));
 }

@@ -2,16 +2,18 @@ import pMap from 'p-map';
 import { raiseEvents } from '../../events/raise.ts';
 import { type PresenceChange, withPresence } from '../../machines/rules/record.ts';
 import type { Machines } from '../../machines/store.ts';
+import { timingOf } from '../../probes/store.ts';
 import { isFinal } from '../../protocol/deliveries.ts';
 import { machineOf } from '../../protocol/ids.ts';
 import type { Engine } from '../../store/engine.ts';
 import { writesAtOnce } from '../../store/update.ts';
 import { groupBy } from '../../support/lists.ts';
-import { readOpenRows } from '../backlog.ts';
+import { readOpenRows, readRecentRows } from '../backlog.ts';
 import { readContexts } from '../delivery-context.ts';
 import { changeRows } from '../follow-up.ts';
 import { METRICS } from '../metrics.ts';
 import { tellOfWakes } from '../rollout-notices.ts';
+import { withTwin } from '../rules/doubt.ts';
 import type { Row } from '../rules/row.ts';
 import { leftRunning, type Return, woken } from '../rules/sending.ts';
 
@@ -22,6 +24,12 @@ async function announceConflict(engine: Engine, machineId: string): Promise<void
   await raiseEvents(engine, [{ detailType: 'machine.conflict', detail: { id: machineId, machineId } }]);
   engine.metrics.emit([{ name: METRICS.machineConflicts, value: 1 }]);
   engine.log.warn('Two agents use one machine id', { machineId });
+}
+
+/** Until now, one agent's BUSY passed for the whole machine's. A second one can go unheard for as long as any agent. */
+async function markTwinned(engine: Engine, machines: Machines, { machineId, atMs }: Sighting): Promise<void> {
+  const rows = await readRecentRows(engine, machines, machineId);
+  await changeRows(engine, rows, (row) => withTwin(row, atMs - timingOf(engine).offlineAfterMs), { machines });
 }
 
 /** Stores who came and went, and sends what waited for those that came. */
@@ -35,6 +43,8 @@ export async function applyPresence(engine: Engine, machines: Machines, sighting
   const store = async ([machineId, own]: [string, Sighting[]]) => {
     const before = machines.get(machineId);
     if (!before.conflict && own.reduce(withPresence, before).conflict) await announceConflict(engine, machineId);
+    const conflict = own.find((one) => one.conflict);
+    if (conflict) await markTwinned(engine, machines, conflict);
     const { online } = await machines.change(machineId, (machine) => own.reduce(withPresence, machine));
     if (!online && own.some((one) => !one.online)) {
       return (await readOpenRows(engine, machines, machineId)).filter(({ row }) => row.status === 'ACKED');

@@ -1,22 +1,32 @@
-// Whether a command may have run unheard. Each send that can have reached an agent is an offer, and stays open until
-// the agent takes the command or says that it did not run that send.
+// Whether a command may have run unheard. Each copy that can have reached an agent is an offer, and stays open until
+// the agent takes the command or says that it did not run that copy.
+import { SKEW_MS } from '../../probes/rules/trust.ts';
 import { isFinal } from '../../protocol/deliveries.ts';
-import { hasResult, type NotRun, type Row } from './row.ts';
+import { hasResult, type Row, type Span } from './row.ts';
 
-/** Past this, the first offer and the latest stand for those in between. */
+/** Past this, the two oldest are merged. */
 const MOST_OFFERS = 4;
 const MOST_SPANS = 4;
 
-const covers = (span: NotRun | undefined, atMs: number) => !!span && span.fromMs <= atMs && atMs <= span.untilMs;
+/** One gateway's copies arrive in the order of their times. Another's must have been confirmed well within the span. */
+function covers(notRun: Span, { by, fromMs, untilMs = Infinity }: Span): boolean {
+  const latestMs = by !== undefined && by === notRun.by ? fromMs : untilMs + SKEW_MS;
+  return notRun.fromMs <= fromMs && latestMs <= (notRun.untilMs ?? 0);
+}
 
-const holds = (outer: NotRun, inner: NotRun) => covers(outer, inner.fromMs) && covers(outer, inner.untilMs);
+const holds = (outer: Span, inner: Span) =>
+  outer.by === inner.by && outer.fromMs <= inner.fromMs && (inner.untilMs ?? 0) <= (outer.untilMs ?? 0);
 
-/** What names a send to its agent. Two gateways can read the same time, so a fraction tells their sends apart. */
-export const stampOf = (queuedAtMs: number, atMs: number): number => atMs - (queuedAtMs % 256) / 256;
+const merged = (first: Span, second: Span): Span => ({
+  fromMs: first.fromMs,
+  untilMs: first.untilMs && second.untilMs && Math.max(first.untilMs, second.untilMs),
+});
 
 export const isTaken = (row: Row): boolean => row.ackedAtMs !== undefined || hasResult(row);
 
-export const mayHaveRun = ({ offers }: Row): boolean => offers !== undefined;
+/** Each copy reaches both of two agents, and one cannot speak for the other. */
+export const mayHaveRun = ({ offers, declined, hasTwin }: Row): boolean =>
+  offers !== undefined || (!!hasTwin && declined !== undefined);
 
 /** A verdict was given, and the machine has started the command all the same. */
 const isStartedLate = (row: Row) => row.ackedAtMs !== undefined && !hasResult(row) && row.reason !== 'TIMEOUT';
@@ -25,28 +35,43 @@ const isStartedLate = (row: Row) => row.ackedAtMs !== undefined && !hasResult(ro
 export const isInDoubt = (row: Row): boolean =>
   isFinal(row.status) && row.status !== 'UNTRACKED' && (!!row.doubt || mayHaveRun(row) || isStartedLate(row));
 
-/** Those from before its latest send. */
-export function earlierOffers({ offers, send }: Row): number[] | undefined {
-  const earlier = offers?.filter((atMs) => atMs < (send?.sentAtMs ?? send?.queuedAtMs ?? 0) - 1);
+/** Those of all but its latest send. */
+export function earlierOffers({ offers, send }: Row): Span[] | undefined {
+  const earlier = offers?.filter(({ fromMs }) => fromMs !== send?.sentAtMs);
   return earlier?.length ? earlier : undefined;
 }
 
-export function withOffer(row: Row, atMs: number): Row {
+export function withOffer(row: Row, offer: Span): Row {
   const { offers: known = [], declined } = row;
-  if (known.includes(atMs) || declined?.notRun.some((span) => covers(span, atMs))) return row;
-  const offers = [...known, atMs].sort((a, b) => a - b);
-  if (offers.length > MOST_OFFERS) offers.splice(1, 1);
+  const isKnown = known.some(({ by, fromMs }) => by === offer.by && fromMs === offer.fromMs);
+  if (isKnown || declined?.notRun.some((span) => covers(span, offer))) return row;
+  const offers = [...known, offer].sort((a, b) => a.fromMs - b.fromMs);
+  if (offers.length > MOST_OFFERS) offers.unshift(offers.splice(0, 2).reduce(merged));
   return { ...row, offers };
 }
 
-/** The machine says that it has not run it. Word of the sends that it means may come later. */
-export function withDecline(row: Row, { atMs, notRun }: { atMs: number; notRun?: NotRun }): Row {
+/** The machine says that it has not run it. Word of the copies that it means may come later. */
+export function withDecline(row: Row, { atMs, notRun }: { atMs: number; notRun?: Span }): Row {
   if (isTaken(row)) return row;
-  const left = row.offers?.filter((offerMs) => !covers(notRun, offerMs));
+  const left = row.offers?.filter((offer) => !notRun || !covers(notRun, offer));
   const known = row.declined ?? { atMs: 0, notRun: [] };
   const isNew = notRun && !known.notRun.some((span) => holds(span, notRun));
   if (!isNew && atMs <= known.atMs && left?.length === row.offers?.length) return row;
   const spans = isNew ? [...known.notRun.filter((span) => !holds(notRun, span)), notRun] : known.notRun;
   const declined = { atMs: Math.max(atMs, known.atMs), notRun: spans.slice(-MOST_SPANS) };
   return { ...row, offers: left?.length ? left : undefined, declined };
+}
+
+/** A second agent has come to light, which may have been there since `sinceMs`. */
+export function withTwin(row: Row, sinceMs: number): Row {
+  const isPast = (row.finishedAtMs ?? Infinity) < sinceMs;
+  return row.hasTwin || isTaken(row) || isPast ? row : { ...row, hasTwin: true };
+}
+
+/** An ending whose doubt has come or gone is announced again. It has been counted already. */
+export function withDoubtOwed(before: Row, row: Row): Row {
+  const { status, reason, revision, finishedAtMs: atMs = 0 } = row;
+  const isSameEnding = isFinal(status) && status === before.status && reason === before.reason;
+  if (!isSameEnding || isInDoubt(row) === isInDoubt(before)) return row;
+  return { ...row, owed: [...(row.owed ?? []), { status, reason, revision, atMs, heard: ['metric'] }] };
 }

@@ -17,9 +17,10 @@ export interface Rival {
 
 export const isOpen = ({ row }: Rival): boolean => !!row && !isFinal(row.status);
 
+export const isWithdrawn = ({ status }: Row): boolean => status === 'CANCELLED' || status === 'UNDELIVERABLE';
+
 /** One that was withdrawn before it started, or could never go, leaves the older intent standing. */
-const stands = ({ row }: Rival) =>
-  !row || row.ackedAtMs !== undefined || (row.status !== 'CANCELLED' && row.status !== 'UNDELIVERABLE');
+const stands = ({ row }: Rival) => !row || row.ackedAtMs !== undefined || !isWithdrawn(row);
 
 const mayHaveSucceeded = ({ row }: Rival) =>
   !row || row.status === 'DONE' || row.status === 'UNTRACKED' || row.reason === 'TIMEOUT';

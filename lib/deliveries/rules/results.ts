@@ -6,7 +6,7 @@ import type { Part } from '../../specs/spec.ts';
 import type { Content } from '../../store/content.ts';
 import { clipped, finished, noted, refunded, waiting } from './changes.ts';
 import { earlierOffers, isTaken, withDecline } from './doubt.ts';
-import { filledOut, hasResult, type NotRun, type Row } from './row.ts';
+import { filledOut, hasResult, type Row, type Span } from './row.ts';
 
 /** An agent's report on one delivery, timed by the gateway. */
 export interface TimedReport {
@@ -21,7 +21,7 @@ export interface TimedReport {
   retryAfterMs?: number;
   inLine?: boolean;
   superseded?: boolean;
-  notRun?: NotRun;
+  notRun?: Span;
   stopped?: boolean;
   interrupted?: boolean;
   ranBy?: string;

@@ -33,9 +33,9 @@ const owedSchema = z.object({
 });
 export type Owed = z.infer<typeof owedSchema>;
 
-/** The sends that an agent vouches for, by their times. */
-export const notRunSchema = z.object({ fromMs: time, untilMs: time });
-export type NotRun = z.infer<typeof notRunSchema>;
+/** Copies of a command by when they left, on the clock of the gateway `by`. With no end, one may arrive at any time. */
+export const spanSchema = z.object({ by: z.string().optional(), fromMs: time, untilMs: time.optional() });
+export type Span = z.infer<typeof spanSchema>;
 
 const verdictSchema = z.object({
   result: z.enum(['DONE', 'FAILED']),
@@ -117,9 +117,11 @@ export const rowSchema = z.object({
   blind: z.boolean().optional(),
   /** The first send that the machine can have had, where that was not the first of all. */
   reachedAtMs: time.optional(),
-  /** Until the machine takes it: the times of the sends that may have been run, and its latest word that it has not. */
-  offers: z.array(time).optional(),
-  declined: z.object({ atMs: time, notRun: z.array(notRunSchema) }).optional(),
+  /** Until the machine takes it: the copies that may have been run, and its latest word that it has not. */
+  offers: z.array(spanSchema).optional(),
+  declined: z.object({ atMs: time, notRun: z.array(spanSchema) }).optional(),
+  /** Two agents were found under its machine's id before either took it. */
+  hasTwin: z.boolean().optional(),
   /** It has a place in its agent's line, and the agent will ask for it. */
   inLine: z.boolean().optional(),
   ackedAtMs: time.optional(),

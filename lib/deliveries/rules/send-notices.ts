@@ -1,13 +1,16 @@
 // The gateway's notices that it has published a command, or has heard the machine since.
 import type { Policy } from '../../settings/policy.ts';
 import { noted, refunded } from './changes.ts';
-import { isTaken, stampOf, withOffer } from './doubt.ts';
+import { isTaken, withOffer } from './doubt.ts';
 import type { Row } from './row.ts';
 import { type DeliveryContext, isSpent, sendOrHold } from './sending.ts';
 
 export interface Sent {
   queuedAtMs: number;
   atMs: number;
+  /** The mark of the gateway that published it. */
+  by?: string;
+  confirmedAtMs?: number;
   /** The broker did not confirm it. It may have arrived, and can spend no attempt. */
   inDoubt?: boolean;
   /** Nothing shows that the machine was there for it. */
@@ -17,9 +20,11 @@ export interface Sent {
 }
 
 /** Notes whether the machine can have had a command that it has not taken yet. */
-function offered(before: Row, { queuedAtMs, atMs, blind, unheard }: Sent): Row {
+function offered(before: Row, { atMs, by, confirmedAtMs, inDoubt, blind, unheard }: Sent): Row {
   if (isTaken(before)) return before;
-  const row = unheard ? before : withOffer(before, stampOf(queuedAtMs, atMs));
+  // An unconfirmed copy may still be on its way, behind any later one.
+  const offer = inDoubt ? { fromMs: atMs } : { by, fromMs: atMs, untilMs: confirmedAtMs };
+  const row = unheard ? before : withOffer(before, offer);
   if (blind) return row.sentAtMs === undefined ? { ...row, blind } : row;
   return row.blind ? { ...row, blind: undefined, reachedAtMs: atMs } : row;
 }

@@ -4,7 +4,7 @@ import { parseOrRefuse } from '../../protocol/parse.ts';
 import type { Caller, Engine } from '../../store/engine.ts';
 import { sleep } from '../../support/clock.ts';
 import { WaybillError } from '../../support/errors.ts';
-import { readOpenRows } from '../backlog.ts';
+import { readRecentRows } from '../backlog.ts';
 import { policyOf } from '../delivery-context.ts';
 import { checkAllowed, specOf } from '../dispatch/prepare.ts';
 import { changeRows } from '../follow-up.ts';
@@ -13,7 +13,6 @@ import { signed } from '../rules/changes.ts';
 import { withReport } from '../rules/results.ts';
 import type { Row } from '../rules/row.ts';
 import { matchSignal } from '../rules/signal-match.ts';
-import { readLatestRows } from './resolve.ts';
 
 /** Word of a send takes a moment to reach its row. */
 const PAUSES_MS = [100, 200, 400, 800, 1500, 2000];
@@ -28,9 +27,7 @@ export async function complete(engine: Engine, body: unknown, caller: Caller): P
   const arrivedAtMs = engine.clock.nowMs();
 
   for (let round = 0; ; round++) {
-    const open = (await readOpenRows(engine, machines, machineId)).map(({ row }) => row);
-    const all = [...(await readLatestRows(engine, machineId)), ...open];
-    const candidates = ofTarget([...new Map(all.map((row) => [row.id, row])).values()]);
+    const candidates = ofTarget((await readRecentRows(engine, machines, machineId)).map(({ row }) => row));
     const pauseMs = PAUSES_MS[round];
     const match = matchSignal(candidates, { atMs: arrivedAtMs, canWait: pauseMs !== undefined }, arrivedAtMs);
     if (match === 'unsure') {

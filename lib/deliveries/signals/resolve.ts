@@ -6,31 +6,22 @@ import type { SignalResult } from '../../specs/spec.ts';
 import { readContent } from '../../store/blobs.ts';
 import type { Engine } from '../../store/engine.ts';
 import { enqueue } from '../../store/envelope.ts';
-import { rowRange } from '../../store/keys.ts';
-import { readOpenRows } from '../backlog.ts';
+import { readLatestRows, readOpenRows } from '../backlog.ts';
 import { policyOf } from '../delivery-context.ts';
 import type { EntryOf } from '../queue-entries.ts';
 import { withReport } from '../rules/results.ts';
 import { hasResult, type Row } from '../rules/row.ts';
 import { withSent } from '../rules/send-notices.ts';
 import { matchSignal, wasReached } from '../rules/signal-match.ts';
-import { readable, readRows, toFoundRow } from '../store.ts';
+import { readable, readRows } from '../store.ts';
 
 type Signal = EntryOf<'signal'>;
 type Reading = SignalResult | { result: 'ACKED' };
 
-/** How far back a late success is looked for. */
-const HISTORY_LENGTH = 200;
 /** Lambda ends a chain of queue hops at about 16. The pauses double, so these span eight minutes. */
 const MOST_HOPS = 9;
 
 const sentOf = ({ sends }: Signal, row: Row) => sends?.find(({ id }) => id === row.id)?.sent;
-
-/** The machine's latest rows, whatever their status. */
-export async function readLatestRows({ table }: Engine, machineId: string): Promise<Row[]> {
-  const { items } = await table.query({ ...rowRange(machineId), descending: true, limit: HISTORY_LENGTH });
-  return readable(items.map(toFoundRow)).map(({ row }) => row);
-}
 
 /** What the signal says of this row, if it is about its type and target. */
 async function read(engine: Engine, { subject, body }: Signal, row: Row): Promise<Reading | undefined> {
@@ -110,7 +101,7 @@ class Candidates {
     const hasOpen = [...readings.keys()].some((row) => !isFinal(row.status) && wasReached(row, atMs));
     if (this.#hasHistory || !this.#machines.get(this.#machineId).open || (hasOpen && !isOld)) return readings;
     this.#hasHistory = true;
-    this.add(await readLatestRows(engine, this.#machineId));
+    this.add((await readLatestRows(engine, this.#machineId)).map(({ row }) => row));
     return readAll(engine, signal, this.rows.values());
   }
 }

@@ -1,12 +1,6 @@
 // Doubt is said: wherever a command may have run unheard, and nowhere else.
 import { describe, expect, test } from 'vitest';
-import { stampOf } from '../../../lib/deliveries/rules/doubt.ts';
-import { withReport } from '../../../lib/deliveries/rules/results.ts';
-import { withSent } from '../../../lib/deliveries/rules/send-notices.ts';
-import { toOutcome } from '../../../lib/deliveries/rules/view.ts';
 import { groupsOf } from '../../../lib/protocol/groups.ts';
-import { parseSettings } from '../../../lib/settings/load.ts';
-import { resolvePolicy } from '../../../lib/settings/policy.ts';
 import { script } from '../commands.ts';
 import { fleetWith, HOUR, work } from './support.ts';
 
@@ -215,47 +209,57 @@ describe('BUSY takes the doubt from', () => {
     expect((await client.cancel(delivery)).inDoubt).toBe(true);
   });
 
-  const policy = resolvePolicy(parseSettings('').settings, 'TOOL_UPDATE');
-  const row = {
-    id: `${'0'.repeat(20)}-m`,
-    revision: 1,
-    attempts: 0,
-    createdAtMs: 0,
-    windowEndsAtMs: 9000,
-    history: [],
-  };
-
-  test('a send that it has answered, when word of that is repeated after a later BUSY', () => {
-    const busy = (one, atMs) =>
-      withReport(one, { result: 'BUSY', atMs, notRun: { fromMs: atMs, untilMs: atMs } }, policy);
-    const ended = withSent(
-      [10, 900].reduce(busy, { ...row, status: 'CANCELLED' }),
-      { queuedAtMs: 0, atMs: 10 },
-      policy,
-    );
-    expect(toOutcome(ended).inDoubt).toBeUndefined();
-  });
-
-  test('no other send that a second gateway has given the same time', () => {
-    const tell = (one, queuedAtMs) => withSent(one, { queuedAtMs, atMs: 10 }, policy);
-    const notRun = { fromMs: stampOf(7, 10), untilMs: stampOf(7, 10) };
-    const doubtAfter = (queued) =>
-      toOutcome(
-        withReport(queued.reduce(tell, { ...row, status: 'CANCELLED' }), { result: 'BUSY', atMs: 20, notRun }, policy),
-      ).inDoubt;
-    expect([doubtAfter([7]), doubtAfter([1, 7])]).toEqual([undefined, true]);
-  });
-
-  // With two gateways, the machine's answer may reach the row before word of the send that it answers.
   test.each([
-    ['the send that it answers', 'CANCELLED', { result: 'BUSY' }, 10, undefined],
-    ['a superseded send, likewise', 'PENDING', { result: 'FAILED', superseded: true }, 10, undefined],
-    ['no later send that it has crossed', 'CANCELLED', { result: 'BUSY' }, 5, true],
-  ])('%s, in either order', (_, status, report, untilMs, inDoubt) => {
-    const answer = (one) => withReport(one, { atMs: 20, notRun: { fromMs: 0, untilMs }, ...report }, policy);
-    const tell = (one) => withSent(one, { queuedAtMs: 0, atMs: 10 }, policy);
-    for (const ended of [tell(answer({ ...row, status })), answer(tell({ ...row, status }))]) {
-      expect(toOutcome(ended)).toMatchObject({ status: 'CANCELLED', inDoubt });
-    }
+    ['before the ending', 0, true],
+    ['soon after the ending', 100, true],
+    ['long after the ending, when it changes nothing', 200, undefined],
+  ])('no send, if a clone comes to light %s', async (_, endedSecondsAgo, inDoubt) => {
+    const { fleet, machine, client, state, after } = await sdkFleet();
+    state.isBusy = true;
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(2);
+    if (endedSecondsAgo > 0) expect((await client.cancel(delivery)).inDoubt).toBeUndefined();
+    await fleet.advance(endedSecondsAgo);
+    // No new send may raise the doubt in the clone's place.
+    fleet.queues.byName.outbound.stall();
+    machine.clone();
+    await fleet.advance(2);
+    await client.cancel(delivery);
+    expect(endingOf(await after(1, delivery))).toEqual(['REQUESTED', inDoubt]);
+  });
+});
+
+describe('an ending is announced again', () => {
+  const heardOf = (fleet, { id }) =>
+    fleet.events.flatMap(({ detailType, detail }) => (detail.id === id ? [[detailType, detail.inDoubt]] : []));
+
+  test('when its doubt comes later', async () => {
+    const { fleet, machine, client, state } = await sdkFleet();
+    const delivery = await client.dispatch(briefly());
+    await fleet.runUntil(() => state.runs === 1);
+    gatewayOf(fleet).kill();
+    machine.reinstall();
+    await client.cancel(delivery);
+    fleet.startGateway();
+    await fleet.advance(HOUR);
+    expect(heardOf(fleet, delivery)).toEqual([
+      ['delivery.cancelled', undefined],
+      ['delivery.cancelled', true],
+    ]);
+    expect(fleet.ports.measurements.filter(({ name }) => name === 'DeliveryCancelled')).toHaveLength(1);
+  });
+
+  test('when its doubt goes', async () => {
+    const { fleet, client } = await sdkFleet();
+    gatewayOf(fleet).stop();
+    await fleet.advance(30);
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(HOUR);
+    fleet.startGateway();
+    await fleet.advance(HOUR);
+    expect(heardOf(fleet, delivery)).toEqual([
+      ['delivery.failed', true],
+      ['delivery.failed', undefined],
+    ]);
   });
 });

@@ -5,6 +5,7 @@ import {
   inRange,
   isOpen,
   OFFLINE_AFTER_MS,
+  skewOf,
   wasAway,
   wasInterrupted,
   wasUntroubled,
@@ -26,10 +27,13 @@ function* plainTimeout(facts, { machineId, allRuns, verdicts, said, bySignals, l
   if (facts.isCalm && bySignals && hasReconnected) yield 'may have sent its result into a broken link';
 }
 
-/** Until two agents have been heard in turn, one's word that it has not run a send looks like the whole machine's. */
-function wasDeclinedBesideAnUnknownClone(facts, { machineId, wasCloned, writes }) {
-  const wasKnown = (at) => docAt({ writes: facts.records.get(machineId) ?? [] }, at)?.conflict;
-  return wasCloned && writes.some(({ at, doc }) => doc.declined?.notRun.length > 0 && !wasKnown(at));
+/** If two agents are never heard in turn, one's word that it has not run a send looks like the whole machine's. */
+function wasDeclinedBesideAnUnknownClone(facts, { machineId, wasCloned, allRuns, last: { doc } }) {
+  const records = facts.records.get(machineId) ?? [];
+  const [from, to] = [allRuns[0].at, doc.finishedAtMs + OFFLINE_AFTER_MS - skewOf(facts)];
+  const wasKnown =
+    docAt({ writes: records }, from)?.conflict || records.some(({ at, doc }) => doc.conflict && inRange(at, from, to));
+  return wasCloned && doc.declined?.notRun.length > 0 && !wasKnown;
 }
 
 export function* doubtIsSaid(facts, stories) {
@@ -42,6 +46,18 @@ export function* doubtIsSaid(facts, stories) {
       for (const why of plainTimeout(facts, story)) yield `${id} ${why}, and is a plain TIMEOUT`;
     else if (allRuns.length > 0 && !hasResult(doc) && !wasDeclinedBesideAnUnknownClone(facts, story))
       yield `${id} ran unheard, and is ${doc.reason} with no doubt`;
+  }
+}
+
+/** Whoever only hears of endings must be left with the same doubt as the row. */
+export function* doubtIsAnnounced({ busEvents, hooks }, stories) {
+  const events = busEvents.map(({ detail }) => detail);
+  for (const { id, last } of stories) {
+    for (const [what, heard] of Object.entries({ event: events, hook: hooks })) {
+      const newest = heard.filter((one) => one.id === id).sort((a, b) => a.revision - b.revision);
+      if (newest.length > 0 && newest.at(-1).inDoubt !== last.view().inDoubt)
+        yield `${id} has another doubt than its last ${what}`;
+    }
   }
 }
 

@@ -55,20 +55,26 @@ export function* whateverRanIsOnTheRecord(facts, stories) {
   }
 }
 
+/**
+ * A start is put on the disk before the handler is called, so a restart cannot tell which side of the call it cut, and a
+ * handler with `rerun` is called then. Such a run began no later than its machine first stopped with that copy.
+ */
+function startOf(facts, { type, machineId, routed }, run) {
+  const copyAt = routed.find(({ sentAtMs }) => sentAtMs === run.sentAtMs).at;
+  const stops = facts.states.get(machineId).filter(({ at, state }) => state !== 'ON' && inRange(at, copyAt, run.at));
+  return type === 'RERUN' && stops.some(({ state }) => state === 'OFF') ? stops[0].at : run.at;
+}
+
 export function* whatWasCalledOffDoesNotStart(facts, stories) {
   for (const story of stories) {
     const { id, machineId, runs, routed, verdicts, first } = story;
     for (const run of runs.filter((one) => runs.find((other) => sharesDisk(one, other)) === one)) {
       // Promise 5 vouches for each send. Word of a later cancel can be lost, so the agent must not sit on a command.
-      const sentAt = routed.findLast(({ at }) => at <= run.at)?.at;
+      const startedAt = startOf(facts, story, run);
+      const sentAt = routed.findLast(({ at }) => at <= startedAt)?.at;
       const copyMs = facts.faults.repeat ? facts.faults.delayMs : 0;
-      // A start is put on the disk before the handler is called, so a restart cannot tell which side of the call it cut.
-      const wasCut = facts.states
-        .get(machineId)
-        .some(({ at, state }) => state === 'OFF' && inRange(at, routed[0].at, run.at));
-      if (story.type === 'RERUN' && wasCut) continue;
-      if (run.at - sentAt > UNNOTICED_MS + copyMs + 5 * hopOf(facts))
-        yield `${id} started ${run.at - sentAt} ms after its send`;
+      if (startedAt - sentAt > UNNOTICED_MS + copyMs + 5 * hopOf(facts))
+        yield `${id} started ${startedAt - sentAt} ms after its send`;
       const cancel = verdicts.find(({ doc }) => doc.status === 'CANCELLED');
       // An agent that has never been heard may be one that would take a control for a command.
       const canHear = facts.records.get(machineId)?.some(({ at, doc }) => at < cancel?.at && doc.capabilities);
@@ -76,10 +82,10 @@ export function* whatWasCalledOffDoesNotStart(facts, stories) {
         canHear && facts.isCalm && !facts.losses.get(machineId)?.some((at) => inRange(at, cancel?.at, run.at));
       // A lid can close just before the handler is called, and a short nap cannot be noticed.
       const wasFrozen = facts.states.get(machineId).some(({ at, state }) => state === 'ON' && at === run.at);
-      if (isTold && !wasFrozen && run.at > cancel?.at + 500) yield `${id} started after it was cancelled`;
+      if (isTold && !wasFrozen && startedAt > cancel?.at + 500) yield `${id} started after it was cancelled`;
       const earlier = facts.runs.filter((other) => other.id === first.doc.retryOf && sharesDisk(run, other));
       const isNeedless = (other) =>
-        other.at < run.at &&
+        other.at < startedAt &&
         other.result === 'DONE' &&
         docAt(
           stories.find((one) => one.id === other.id),

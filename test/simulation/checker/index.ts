@@ -1,5 +1,5 @@
 import { onlyTheMachineSpendsAttempts } from './blame.ts';
-import { doubtHasACause, doubtIsSaid } from './doubt.ts';
+import { doubtHasACause, doubtIsAnnounced, doubtIsSaid } from './doubt.ts';
 import { storiesOf } from './facts.ts';
 import * as truth from './ground-truth.ts';
 import * as records from './records.ts';
@@ -23,7 +23,7 @@ const PROMISES = [
   [truth.whateverRanIsOnTheRecord],
   [truth.whatWasCalledOffDoesNotStart],
   [truth.awayIsNotFailed],
-  [doubtIsSaid, doubtHasACause],
+  [doubtIsSaid, doubtIsAnnounced, doubtHasACause],
   [truth.oneIdOneMachine],
 ];
 
