@@ -17,11 +17,12 @@ export class Declines {
     return sentAtMs <= this.#sentAtMs.of(dispatchId);
   }
 
-  /** Takes note of a report that declines its command, and adds how far back the agent can vouch for that. */
+  /** Takes note of a report that declines its command. Adds how far back the agent would know of another run. */
   noted(report: OwnReport): OwnReport {
     const { delivery, result, superseded } = report;
-    if (result !== 'BUSY' && result !== 'READY' && !superseded) return report;
-    if (delivery.sentAtMs !== undefined) this.#sentAtMs.raise(delivery.dispatchId, delivery.sentAtMs);
+    if (result === 'DONE' || report.log) return report;
+    const isDecline = result === 'BUSY' || result === 'READY' || superseded;
+    if (isDecline && delivery.sentAtMs !== undefined) this.#sentAtMs.raise(delivery.dispatchId, delivery.sentAtMs);
     return { ...report, knownSinceMs: this.#runs.knownSinceMs };
   }
 }

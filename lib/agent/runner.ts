@@ -44,6 +44,12 @@ export interface RunnerParts {
   onFinish(): void;
 }
 
+/** A run names the copy that started it. Word that it was not run holds up to the copy that it names. */
+const answerTo = (latest: Ref, { delivery, verdict }: Finished) => ({
+  delivery: verdict.superseded ? latest : delivery,
+  ...verdict,
+});
+
 /** Decides what becomes of each command, and runs it. */
 export class Runner {
   readonly #ports: AgentPorts;
@@ -165,9 +171,8 @@ export class Runner {
     const run = this.#runs.get(dispatchId);
     if (this.#finishing.has(dispatchId)) this.#finishing.set(dispatchId, delivery);
     else if (known?.kind === 'finished') {
-      // Word that it was not run holds only up to the copy that it echoes.
-      const isAnswered = this.#retrier.hurry(dispatchId) && !known.verdict.superseded;
-      if (!isAnswered) this.#retrier.sendOnce({ delivery, ...known.verdict });
+      const isHurried = this.#retrier.hurry(dispatchId);
+      if (!isHurried || known.verdict.superseded) this.#retrier.sendOnce(answerTo(delivery, known));
     } else if (run?.acked) this.#ack(run.record);
     return known !== undefined;
   }
@@ -245,12 +250,13 @@ export class Runner {
     this.#finishing.delete(dispatchId);
     this.#parts.onFinish();
     this.#ports.log.info('Command finished', { dispatchId, type, result: verdict.result });
-    this.#report({ ...record, delivery: latest });
+    this.#report(record, latest);
   }
 
-  #report({ delivery, verdict }: Finished): void {
+  #report(record: Finished, latest = record.delivery): void {
+    const { delivery, verdict } = record;
     void this.#ports.transcripts?.remove(delivery.dispatchId);
-    this.#retrier.sendUntilStored({ delivery, ...verdict }, () => {
+    this.#retrier.sendUntilStored(answerTo(latest, record), () => {
       void this.#recorder.record({ kind: 'stored', dispatchId: delivery.dispatchId });
       if (verdict.result === 'DONE') this.#parts.handlers.get(delivery.type)?.afterDone?.();
       this.#line.advance();

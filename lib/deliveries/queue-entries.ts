@@ -6,7 +6,7 @@ import { isDeliveryId, machineIdSchema } from '../protocol/ids.ts';
 import { logPartSchema } from '../protocol/logs.ts';
 import { controlSchema, RESULTS } from '../protocol/wire.ts';
 import { blobRefSchema, contentSchema } from '../store/content.ts';
-import { spanSchema } from './rules/row.ts';
+import { newJournalSchema, spanSchema } from './rules/row.ts';
 
 const time = z.number();
 const id = z.string().refine(isDeliveryId, 'is not a delivery id');
@@ -58,6 +58,7 @@ export const reportEntrySchema = z.discriminatedUnion('kind', [
     inLine: z.boolean().optional(),
     superseded: z.boolean().optional(),
     notRun: spanSchema.optional(),
+    newJournal: newJournalSchema.optional(),
     stopped: z.boolean().optional(),
     interrupted: z.boolean().optional(),
     ranBy: z.string().optional(),

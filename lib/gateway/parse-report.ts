@@ -2,10 +2,10 @@
 
 import type { EntryOf } from '../deliveries/queue-entries.ts';
 import { clipped } from '../deliveries/rules/changes.ts';
-import type { Span } from '../deliveries/rules/row.ts';
+import type { NewJournal, Span } from '../deliveries/rules/row.ts';
 import { SKEW_MS } from '../probes/rules/trust.ts';
 import { type Heartbeat, LONGEST_HEARTBEAT_BYTES, type Profile, profileSchema } from '../protocol/heartbeat.ts';
-import { isDeliveryId, machineOf } from '../protocol/ids.ts';
+import { idTimeMs, isDeliveryId, machineOf } from '../protocol/ids.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRecord, isTooDeep, parseJson, parseOrRefuse } from '../protocol/parse.ts';
 import { DELIVERY_RESULT } from '../protocol/subjects.ts';
@@ -58,6 +58,11 @@ function notRunOf({ delivery: { sentAtMs, sentBy: by }, knownSinceMs }: Report, 
   return { by, fromMs: Math.min(sentAtMs, (knownSinceMs ?? Infinity) + SKEW_MS), untilMs: sentAtMs };
 }
 
+function newJournalOf({ delivery: { dispatchId, sentAtMs, sentBy }, knownSinceMs }: Report): NewJournal | undefined {
+  const sinceMs = (knownSinceMs ?? -Infinity) + SKEW_MS;
+  return sentAtMs !== undefined && sinceMs > idTimeMs(dispatchId) - SKEW_MS ? { sinceMs, sentAtMs, sentBy } : undefined;
+}
+
 function readReport(machineId: string, body: unknown, bytes: number, atMs: number): EntryOf<'report' | 'log'> {
   const report = parseOrRefuse(reportSchema, body);
   const { delivery, result, retryAfterSeconds, superseded } = report;
@@ -67,7 +72,8 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
   }
   if (result === 'PROGRESS' && report.log) return { kind: 'log', dispatchId: id, atMs, ...report.log };
   const ranBy = report.ranBy ?? undefined;
-  if (result === 'ACKED' || result === 'PROGRESS') return { kind: 'report', id, result, atMs, ranBy };
+  const newJournal = newJournalOf(report);
+  if (result === 'ACKED' || result === 'PROGRESS') return { kind: 'report', id, result, atMs, ranBy, newJournal };
   if (result === 'READY') return { kind: 'report', id, result, atMs, notRun: notRunOf(report, atMs) };
   if (result === 'BUSY') {
     const seconds = retryAfterSeconds ?? undefined;
@@ -95,6 +101,7 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
     error: clipped(error) || undefined,
     superseded: superseded || undefined,
     notRun: superseded ? notRunOf(report, atMs) : undefined,
+    newJournal,
     stopped: report.stopped || undefined,
     interrupted: report.interrupted || undefined,
     ranBy,

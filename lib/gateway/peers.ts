@@ -16,6 +16,8 @@ export interface Send extends Sent {
   state: 'published' | 'confirmed' | 'answered';
   /** It takes the place of a send that has had no answer, and has spent no attempt yet. */
   isResend: boolean;
+  /** Its machine looked offline. No announcement can answer it, so it spends no attempt. */
+  wasAway: boolean;
 }
 
 /** All that the gateway remembers of a machine. A restart may lose it. */

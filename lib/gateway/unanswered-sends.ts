@@ -72,6 +72,7 @@ export class UnansweredSends {
       blind,
       unheard: undefined,
       isResend,
+      wasAway: !!blind,
     };
     if (!blind && peer.instance === undefined) {
       peer.targets ??= new SentTargets();
@@ -135,7 +136,7 @@ export class UnansweredSends {
     for (const send of peer.sends?.values() ?? []) {
       // Sweeps and heartbeats both come each minute, so without this every send could fall into the grace.
       const graceMs = send.isResend ? 0 : this.#graceMs;
-      if (send.state !== 'confirmed' || atMs < send.atMs + graceMs) continue;
+      if (send.state !== 'confirmed' || send.wasAway || atMs < send.atMs + graceMs) continue;
       if (this.#tell({ kind: 'life', id: send.id, sent: sentOf(send), atMs })) this.close(peer, send.id);
     }
   }

@@ -47,7 +47,7 @@ export const reportSchema = z.object({
   ranBy: z.string().max(LIMITS.nameLength).nullish(),
   /** With FAILED: the agent did not run the command, because a newer one or an earlier try made it obsolete. */
   superseded: z.boolean().nullish(),
-  /** With BUSY, READY or `superseded`: the earliest `sentAtMs` that the agent remembers. It would know of a run since. */
+  /** With all but DONE: the earliest `sentAtMs` that the agent remembers. It would know of a run since. */
   knownSinceMs: z.number().nullish(),
   /** With FAILED: the run was cut short, and the agent cannot tell how far it got. */
   interrupted: z.boolean().nullish(),

@@ -35,7 +35,7 @@ export class TestMachine {
   readonly #world: World;
   readonly #options: CoreOptions;
   #journal = memoryJournal();
-  readonly #setUps: ((agent: Agent) => void)[] = [];
+  readonly #setUps: ((agent: Agent, proc: VirtualProcess) => void)[] = [];
   readonly #checked = new Map<string, Registration>();
   readonly #toDrop: Result[] = [];
   #process: { proc: VirtualProcess; link: MemoryMachineLink; started: boolean; wakes?: WakeCounter } | undefined;
@@ -83,9 +83,12 @@ export class TestMachine {
       busy: busy && work.track(busy),
       afterRestart: afterRestart && work.track(afterRestart),
     };
-    this.#setUps.push((agent) =>
-      agent.handle(type as CommandType, work.track(handler) as Handler<unknown>, own as never),
-    );
+    const run = work.track(handler) as Handler<unknown>;
+    this.#setUps.push((agent, proc) => {
+      // A crash cannot stop the promises that have settled already, and a dead process must start nothing.
+      const runIfAlive: Handler<unknown> = (...args) => (proc.alive ? run(...args) : new Promise(() => {}));
+      agent.handle(type as CommandType, runIfAlive, own as never);
+    });
     return this.#process?.started ? this.restart() : this;
   }
 
@@ -199,7 +202,7 @@ export class TestMachine {
     });
     proc.clock.after(afterMs, () => {
       process.started = true;
-      for (const setUp of this.#setUps) setUp(agent);
+      for (const setUp of this.#setUps) setUp(agent, proc);
       agent.start().catch(() => proc.kill());
     });
   }

@@ -44,6 +44,7 @@ export const PLANTED_BUGS = [
   [17, 3, 'BUSY speaks for sends that its agent cannot know of', 'lib/deliveries/rules/doubt.ts', 'notRun.fromMs <= fromMs && ', ''],
   [17, 1, 'a doubt that comes after the ending is not announced', 'lib/deliveries/rules/doubt.ts', '!isSameEnding || ', 'true || '],
   [17, 1453, 'the agent runs a late copy of what it has declined', 'lib/agent/runner.ts', '!this.#parts.declines.has(delivery)', 'true'],
+  [17, 1, 'a second failure hides a run that was lost with its journal', 'lib/deliveries/rules/results.ts', 'isDone ? undefined : (row.newJournal', 'true ? undefined : (row.newJournal'],
   [17, 46, 'an interrupted run leaves no doubt', 'lib/deliveries/rules/results.ts', 'report.interrupted && !isDone', 'false'],
   [17, 34, 'a result lost in our outage is a plain TIMEOUT', 'lib/deliveries/rules/deadlines.ts', '(!facts.row.ranBy || hasOtherAgent(facts))', 'false'],
   [18, 34, 'two agents pass for one', 'lib/gateway/twins.ts', 'this.#returns++;', ''],

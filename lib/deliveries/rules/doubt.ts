@@ -2,7 +2,7 @@
 // the agent takes the command or says that it did not run that copy.
 import { SKEW_MS } from '../../probes/rules/trust.ts';
 import { isFinal } from '../../protocol/deliveries.ts';
-import { hasResult, type Row, type Span } from './row.ts';
+import { hasResult, type NewJournal, type Row, type Span } from './row.ts';
 
 /** Past this, the two oldest are merged. */
 const MOST_OFFERS = 4;
@@ -35,13 +35,28 @@ const isStartedLate = (row: Row) => row.ackedAtMs !== undefined && !hasResult(ro
 export const isInDoubt = (row: Row): boolean =>
   isFinal(row.status) && row.status !== 'UNTRACKED' && (!!row.doubt || mayHaveRun(row) || isStartedLate(row));
 
-/** Those of all but its latest send. */
-export function earlierOffers({ offers, send }: Row): Span[] | undefined {
-  const earlier = offers?.filter(({ fromMs }) => fromMs !== send?.sentAtMs);
-  return earlier?.length ? earlier : undefined;
+function offersThat({ offers }: Row, isKept: (offer: Span) => boolean): Span[] | undefined {
+  const kept = offers?.filter(isKept);
+  return kept?.length ? kept : undefined;
 }
 
+/** Those of all but its latest send. */
+export const earlierOffers = (row: Row): Span[] | undefined =>
+  offersThat(row, ({ fromMs }) => fromMs !== row.send?.sentAtMs);
+
+/** Whether it may have been run by an agent whose journal is lost. */
+const predates = ({ by, fromMs }: Span, journal: NewJournal | undefined) =>
+  !!journal && fromMs < journal.sinceMs && !(by === journal.sentBy && fromMs >= journal.sentAtMs);
+
+/** What is left to doubt once an agent has taken the command. */
+export const leftBy = (row: Row, newJournal: NewJournal | undefined): Partial<Row> => ({
+  offers: offersThat(row, (offer) => predates(offer, newJournal)),
+  declined: newJournal && row.declined,
+  newJournal,
+});
+
 export function withOffer(row: Row, offer: Span): Row {
+  if (isTaken(row) && !predates(offer, row.newJournal)) return row;
   const { offers: known = [], declined } = row;
   const isKnown = known.some(({ by, fromMs }) => by === offer.by && fromMs === offer.fromMs);
   if (isKnown || declined?.notRun.some((span) => covers(span, offer))) return row;
@@ -53,13 +68,13 @@ export function withOffer(row: Row, offer: Span): Row {
 /** The machine says that it has not run it. Word of the copies that it means may come later. */
 export function withDecline(row: Row, { atMs, notRun }: { atMs: number; notRun?: Span }): Row {
   if (isTaken(row)) return row;
-  const left = row.offers?.filter((offer) => !notRun || !covers(notRun, offer));
+  const left = offersThat(row, (offer) => !notRun || !covers(notRun, offer));
   const known = row.declined ?? { atMs: 0, notRun: [] };
   const isNew = notRun && !known.notRun.some((span) => holds(span, notRun));
   if (!isNew && atMs <= known.atMs && left?.length === row.offers?.length) return row;
   const spans = isNew ? [...known.notRun.filter((span) => !holds(notRun, span)), notRun] : known.notRun;
   const declined = { atMs: Math.max(atMs, known.atMs), notRun: spans.slice(-MOST_SPANS) };
-  return { ...row, offers: left?.length ? left : undefined, declined };
+  return { ...row, offers: left, declined };
 }
 
 /** A second agent has come to light, which may have been there since `sinceMs`. */

@@ -5,8 +5,8 @@ import type { Policy } from '../../settings/policy.ts';
 import type { Part } from '../../specs/spec.ts';
 import type { Content } from '../../store/content.ts';
 import { clipped, finished, noted, refunded, waiting } from './changes.ts';
-import { earlierOffers, isTaken, withDecline } from './doubt.ts';
-import { filledOut, hasResult, type Row, type Span } from './row.ts';
+import { earlierOffers, isTaken, leftBy, withDecline } from './doubt.ts';
+import { filledOut, hasResult, type NewJournal, type Row, type Span } from './row.ts';
 
 /** An agent's report on one delivery, timed by the gateway. */
 export interface TimedReport {
@@ -22,6 +22,7 @@ export interface TimedReport {
   inLine?: boolean;
   superseded?: boolean;
   notRun?: Span;
+  newJournal?: NewJournal;
   stopped?: boolean;
   interrupted?: boolean;
   ranBy?: string;
@@ -42,7 +43,7 @@ export const resultDueAtMs = (row: Row, policy: Policy): number =>
   (row.progressAtMs ?? row.ackedAtMs ?? row.createdAtMs) + resultSpanMs(row, policy);
 
 /** An answer proves both the send and the machine's life. */
-function answered(row: Row, atMs: number): Row {
+function answered(row: Row, atMs: number, newJournal?: NewJournal): Row {
   // A send that had not left by then is not the one that was answered.
   const isUncounted = (row.send?.sentAtMs ?? Infinity) <= atMs && row.send?.lifeAtMs === undefined;
   return {
@@ -51,8 +52,7 @@ function answered(row: Row, atMs: number): Row {
     sentAtMs: row.sentAtMs ?? atMs,
     reachedAtMs: row.blind || (row.reachedAtMs ?? row.sentAtMs ?? 0) > atMs ? atMs : row.reachedAtMs,
     blind: undefined,
-    offers: undefined,
-    declined: undefined,
+    ...leftBy(row, newJournal),
     spent: undefined,
     send: undefined,
     inLine: undefined,
@@ -62,14 +62,15 @@ function answered(row: Row, atMs: number): Row {
 
 const isOtherAgent = (row: Row, { ranBy }: Pick<TimedReport, 'ranBy'>) => !!ranBy && !!row.ranBy && ranBy !== row.ranBy;
 
-function acked(before: Row, atMs: number, { ranBy }: TimedReport, policy: Policy): Row {
+function acked(before: Row, atMs: number, { ranBy, newJournal }: TimedReport, policy: Policy): Row {
   if (isOtherAgent(before, { ranBy }) && !before.conflict) {
     return { ...noted(before, atMs, 'ACKED', 'by a second agent'), conflict: true };
   }
   if (isTaken(before)) return before;
   // An agent that does not name its runs may have run an earlier send too, and said its result once.
-  const offers = ranBy ? undefined : earlierOffers(before);
-  const row: Row = { ...noted(answered(before, atMs), atMs, 'ACKED'), ackedAtMs: atMs, ranBy, offers };
+  const taken = answered(before, atMs, newJournal);
+  const offers = ranBy ? taken.offers : earlierOffers(before);
+  const row: Row = { ...noted(taken, atMs, 'ACKED'), ackedAtMs: atMs, ranBy, offers };
   if (row.status === 'UNTRACKED') return row;
   if (row.status !== 'PENDING') return { ...row, lastError: 'The machine has started it all the same.' };
   return waiting({ ...row, status: 'ACKED', lastError: undefined }, atMs, 'RESULT', resultDueAtMs(row, policy));
@@ -102,8 +103,10 @@ function withResult(row: Row, report: TimedReport): Row {
   const failure =
     report.stopped && row.stop ? (['CANCELLED', 'STOPPED'] as const) : (['FAILED', 'AGENT_ERROR'] as const);
   const [status, reason] = isDone ? (['DONE'] as const) : failure;
+  // A run that was lost with its journal may have succeeded, and may be the very cause of this failure.
+  const newJournal = isDone ? undefined : (row.newJournal ?? report.newJournal);
   return {
-    ...finished(answered(row, atMs), atMs, status, reason),
+    ...finished(answered(row, atMs, newJournal), atMs, status, reason),
     late: (isFinal(row.status) && row.status !== 'UNTRACKED') || undefined,
     conflict: row.conflict || isOtherAgent(row, report) || undefined,
     doubt: report.interrupted && !isDone ? 'INTERRUPTED' : undefined,

@@ -37,6 +37,10 @@ export type Owed = z.infer<typeof owedSchema>;
 export const spanSchema = z.object({ by: z.string().optional(), fromMs: time, untilMs: time.optional() });
 export type Span = z.infer<typeof spanSchema>;
 
+/** An agent's journal that is younger than the delivery: from when it knows of every run, and the copy that it took. */
+export const newJournalSchema = z.object({ sinceMs: time, sentAtMs: time, sentBy: z.string().optional() });
+export type NewJournal = z.infer<typeof newJournalSchema>;
+
 const verdictSchema = z.object({
   result: z.enum(['DONE', 'FAILED']),
   error: z.string().optional(),
@@ -120,6 +124,8 @@ export const rowSchema = z.object({
   /** Until the machine takes it: the copies that may have been run, and its latest word that it has not. */
   offers: z.array(spanSchema).optional(),
   declined: z.object({ atMs: time, notRun: z.array(spanSchema) }).optional(),
+  /** With this, the offers from before that journal stay open until the command succeeds. */
+  newJournal: newJournalSchema.optional(),
   /** Two agents were found under its machine's id before either took it. */
   hasTwin: z.boolean().optional(),
   /** It has a place in its agent's line, and the agent will ask for it. */

@@ -21,10 +21,10 @@ export interface Sent {
 
 /** Notes whether the machine can have had a command that it has not taken yet. */
 function offered(before: Row, { atMs, by, confirmedAtMs, inDoubt, blind, unheard }: Sent): Row {
-  if (isTaken(before)) return before;
   // An unconfirmed copy may still be on its way, behind any later one.
   const offer = inDoubt ? { fromMs: atMs } : { by, fromMs: atMs, untilMs: confirmedAtMs };
   const row = unheard ? before : withOffer(before, offer);
+  if (isTaken(row)) return row;
   if (blind) return row.sentAtMs === undefined ? { ...row, blind } : row;
   return row.blind ? { ...row, blind: undefined, reachedAtMs: atMs } : row;
 }

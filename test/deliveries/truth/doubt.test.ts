@@ -58,6 +58,24 @@ describe('a run with no witness left', () => {
     expect(endingOf(await after(HOUR, delivery))).toEqual(['TIMEOUT', true]);
   });
 
+  test.each([
+    ['fails', 'reinstall', ['AGENT_ERROR', true]],
+    ['succeeds', 'reinstall', [undefined, undefined]],
+    ['fails', 'restart', ['AGENT_ERROR', undefined]],
+  ])('where the run that is heard %s, after a lost send and a %s, the ending is %j', async (ends, between, ending) => {
+    const run = ({ executionId }) =>
+      executionId === 'run-1' && ends === 'fails' ? Promise.reject(new Error('No')) : 0;
+    const { fleet, machine, client, after } = await fleetWith((one) => one.handle('SCRIPT_EXECUTION', run));
+    await client.wait(await client.dispatch(briefly('earlier')));
+    await fleet.advance(10);
+    machine.deaf = true;
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(1);
+    machine.deaf = false;
+    machine[between]();
+    expect(endingOf(await after(5, delivery))).toEqual(ending);
+  });
+
   test('is in doubt when its machine slept while a clone kept its id online', async () => {
     const { fleet, machine, client, after } = await sdkFleet();
     const delivery = await client.dispatch(briefly());

@@ -162,3 +162,20 @@ test('the second ack of a retry does not go to a first try that may never have l
   ).toBeUndefined();
   expect(matched([first], { isAck: true })).toBe('a');
 });
+
+test('a send to a machine that looked offline spends no attempt, since no announcement can answer it', async () => {
+  const announcement = { agentType: 'backup', version: '1.0' };
+  const setUp = (machine) =>
+    machine.answerRaw(() => machine.deliveryCount > 1 && machine.publish('installed-agent', announcement));
+  const settings = { delivery: { defaults: { 'max-attempts': 1 } } };
+  const { fleet, machine, client, after } = await fleetWith(setUp, { settings });
+  machine.sleep();
+  await fleet.advance(200);
+  const delivery = await client.dispatch(install('1.0'));
+  await fleet.advance(1);
+  // It is heard at work before any heartbeat.
+  fleet.broker.route({ subject: 'machine.m.installed-agent', body: JSON.stringify(announcement) });
+  await fleet.advance(20);
+  machine.wake({ keepSocket: true });
+  expect(await after(HOUR, delivery)).toMatchObject({ status: 'DONE', attempts: 1 });
+});

@@ -36,6 +36,15 @@ function wasDeclinedBesideAnUnknownClone(facts, { machineId, wasCloned, allRuns,
   return wasCloned && doc.declined?.notRun.length > 0 && !wasKnown;
 }
 
+const ranAgainAfterAWipe = ({ runs }) => runs.some((a) => runs.some((b) => a.host === b.host && a.disk < b.disk));
+
+/** A failure leaves doubt only where its agent had nothing on its journal from before the delivery. */
+function hadAnOldJournal(facts, { first, runs }) {
+  const isEarlier = (run, other) =>
+    other.host === run.host && other.disk === run.disk && other.sentAtMs < first.doc.sequence / 1000 - 4000;
+  return runs.length > 0 && runs.every((run) => facts.runs.some((other) => isEarlier(run, other)));
+}
+
 export function* doubtIsSaid(facts, stories) {
   for (const story of stories) {
     const { id, last, allRuns } = story;
@@ -44,6 +53,8 @@ export function* doubtIsSaid(facts, stories) {
     if (wasInterrupted(doc)) yield `${id} was interrupted, with no doubt`;
     else if (doc.reason === 'TIMEOUT')
       for (const why of plainTimeout(facts, story)) yield `${id} ${why}, and is a plain TIMEOUT`;
+    else if (doc.reason === 'AGENT_ERROR' && !doc.conflict && ranAgainAfterAWipe(story))
+      yield `${id} ran on a journal that was lost, and shows only its second failure`;
     else if (allRuns.length > 0 && !hasResult(doc) && !wasDeclinedBesideAnUnknownClone(facts, story))
       yield `${id} ran unheard, and is ${doc.reason} with no doubt`;
   }
@@ -68,7 +79,8 @@ export function* doubtHasACause(facts, stories) {
     // A process can die between any note that it is about to send and the send, or between the send and its answer.
     const mayHaveLeft = facts.wasGivenTwice.has(id) || (!facts.isCalm && sends.length > 0);
     const mayHaveArrived = mayHaveLeft || routed.some(({ hadAgent }) => hadAgent) || (hasTwin && last.doc.ackedAtMs);
-    if (!mayHaveArrived || hasResult(last.doc)) yield `${id} is in doubt for no reason`;
+    const isSettled = hasResult(last.doc) && (last.doc.status === 'DONE' || bySignals || hadAnOldJournal(facts, story));
+    if (!mayHaveArrived || isSettled) yield `${id} is in doubt for no reason`;
     if (!bySignals && !wasCloned && wasUntroubled(facts, story))
       yield `${id} is in doubt, though its agent answered every send`;
   }
