@@ -60,11 +60,10 @@ export function* servedOnceFaultsStop(facts, stories) {
       continue;
     const isRunning = (run) => run.host.machineId === machineId && !((run.endedAt ?? run.cutAt) < from);
     const isRival = (one) => one !== story && one.machineId === machineId && one.targetId === story.targetId;
-    // A rollout gives no further turn until it has heard from those that have had theirs.
+    // Promise 19: a rollout gives no further turn until it has heard from those that have had theirs, acked or silent.
+    const hasItsTurn = (other) => other?.status === 'ACKED' || other?.send?.sentAtMs !== undefined;
     const isItsEvidence = (one) =>
-      one !== story &&
-      one.first.doc.rolloutId === doc.rolloutId &&
-      [from, to].some((at) => docAt(one, at)?.status === 'ACKED');
+      one !== story && one.first.doc.rolloutId === doc.rolloutId && [from, to].some((at) => hasItsTurn(docAt(one, at)));
     // When its rival has ended, a rollout's latecomer waits for the next sweep to give it a turn.
     const hasWaitedForRival =
       doc.waitingFor === 'EARLIER' ||
