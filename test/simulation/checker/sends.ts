@@ -60,15 +60,19 @@ export function* servedOnceFaultsStop(facts, stories) {
       continue;
     const isRunning = (run) => run.host.machineId === machineId && !((run.endedAt ?? run.cutAt) < from);
     const isRival = (one) => one !== story && one.machineId === machineId && one.targetId === story.targetId;
-    // Promise 19: a rollout gives no further turn until it has heard from those that have had theirs, acked or silent.
-    const hasItsTurn = (other) => other?.status === 'ACKED' || other?.send?.sentAtMs !== undefined;
+    // Promise 19: a rollout gives no further turn until a sweep has heard from those that have had theirs.
+    const hasItsTurn = (other) =>
+      other?.status === 'ACKED' || (other?.send && other.waitingFor !== 'MACHINE') || other?.waitingFor === 'BUSY';
+    const lately = (one) => [
+      docAt(one, to - 2 * SWEEP_MS),
+      ...one.writes.filter(({ at }) => inRange(at, to - 2 * SWEEP_MS, to)).map((write) => write.doc),
+    ];
     const isItsEvidence = (one) =>
-      one !== story && one.first.doc.rolloutId === doc.rolloutId && [from, to].some((at) => hasItsTurn(docAt(one, at)));
+      one !== story && one.first.doc.rolloutId === doc.rolloutId && lately(one).some(hasItsTurn);
     // When its rival has ended, a rollout's latecomer waits for the next sweep to give it a turn.
     const hasWaitedForRival =
       doc.waitingFor === 'EARLIER' ||
-      (doc.waitingFor === 'ROLLOUT' &&
-        story.writes.some((one) => inRange(one.at, to - 2 * SWEEP_MS, to) && one.doc.waitingFor === 'EARLIER'));
+      (doc.waitingFor === 'ROLLOUT' && lately(story).some(({ waitingFor }) => waitingFor === 'EARLIER'));
     const isHeld =
       (doc.waitingFor === 'ROLLOUT' && stories.some(isItsEvidence)) ||
       (doc.inLine && facts.runs.some(isRunning)) ||
