@@ -21,7 +21,8 @@ function* plainTimeout(facts, { machineId, allRuns, verdicts, said, bySignals, l
   if (allRuns.length > 0 && allRuns.every(isWiped)) yield "lost its agent's journal";
   const isGone =
     wasAway(facts, machineId, from, from) && !facts.states.get(machineId).some(({ at }) => inRange(at, from, to));
-  if (facts.isCalm && isGone) yield 'lost its machine';
+  const isStillThere = ({ host }) => host.isClone && !(host.to < from);
+  if (facts.isCalm && isGone && !allRuns.some(isStillThere)) yield 'lost its machine';
   const lastWordAt = last.doc.progressAtMs ?? last.doc.ackedAtMs;
   const hasReconnected = said.some(({ at, body }) => body?.connected && inRange(at, lastWordAt + 1, to - 1000));
   if (facts.isCalm && bySignals && hasReconnected) yield 'may have sent its result into a broken link';
