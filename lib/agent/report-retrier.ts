@@ -42,7 +42,8 @@ export class ReportRetrier {
 
   sendOnce(report: OwnReport, replySuffix?: string): number {
     const { transport } = this.#ports;
-    const body = JSON.stringify(fit(this.#declines.noted(report), Math.min(LIMITS.reportBytes, transport.maxBytes())));
+    const signed = report.ranBy === this.#instance || report.log ? report : { ...report, instance: this.#instance };
+    const body = JSON.stringify(fit(this.#declines.noted(signed), Math.min(LIMITS.reportBytes, transport.maxBytes())));
     if (!this.#closed) transport.publish(DELIVERY_RESULT, body, replySuffix);
     return body.length;
   }

@@ -62,6 +62,8 @@ export const reportEntrySchema = z.discriminatedUnion('kind', [
     stopped: z.boolean().optional(),
     interrupted: z.boolean().optional(),
     ranBy: z.string().optional(),
+    /** The agent that said it. The gateway passes on only one whose heartbeat it has not heard last. */
+    instance: z.string().optional(),
     /** These three are for a report that was made of a signal. */
     source: z.literal('signal').optional(),
     heardBy: z.string().optional(),

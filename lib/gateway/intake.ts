@@ -166,6 +166,7 @@ export class Intake implements Teller {
     if (isReport) {
       entry.sent = ack?.entry.sent ?? this.sends.sentOf(peer, entry.id);
       entry.ackedAtMs = ack?.entry.atMs;
+      if (!peer.instance || entry.instance === peer.instance || peer.hasConflict) entry.instance = undefined;
       // Each send has reached both agents, and one cannot speak for the other.
       if (peer.twins?.mayHaveBeenTwo) entry.notRun = undefined;
       else if (entry.notRun) entry.notRun.by ??= this.mark;

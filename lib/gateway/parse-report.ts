@@ -73,8 +73,10 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
   if (result === 'PROGRESS' && report.log) return { kind: 'log', dispatchId: id, atMs, ...report.log };
   const ranBy = report.ranBy ?? undefined;
   const newJournal = newJournalOf(report);
-  if (result === 'ACKED' || result === 'PROGRESS') return { kind: 'report', id, result, atMs, ranBy, newJournal };
-  if (result === 'READY') return { kind: 'report', id, result, atMs, notRun: notRunOf(report, atMs) };
+  const instance = report.instance ?? ranBy;
+  if (result === 'ACKED' || result === 'PROGRESS')
+    return { kind: 'report', id, result, atMs, instance, ranBy, newJournal };
+  if (result === 'READY') return { kind: 'report', id, result, atMs, instance, notRun: notRunOf(report, atMs) };
   if (result === 'BUSY') {
     const seconds = retryAfterSeconds ?? undefined;
     const retryAfterMs =
@@ -84,6 +86,7 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
       id,
       result,
       atMs,
+      instance,
       retryAfterMs,
       inLine: report.inLine || undefined,
       notRun: notRunOf(report, atMs),
@@ -97,6 +100,7 @@ function readReport(machineId: string, body: unknown, bytes: number, atMs: numbe
     id,
     result,
     atMs,
+    instance,
     output,
     error: clipped(error) || undefined,
     superseded: superseded || undefined,

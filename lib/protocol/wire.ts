@@ -45,6 +45,8 @@ export const reportSchema = z.object({
   inLine: z.boolean().nullish(),
   /** The instance that first started the command. Two of them mean that it was run twice. */
   ranBy: z.string().max(LIMITS.nameLength).nullish(),
+  /** The instance that speaks, where that is not `ranBy`. */
+  instance: z.string().max(LIMITS.nameLength).nullish(),
   /** With FAILED: the agent did not run the command, because a newer one or an earlier try made it obsolete. */
   superseded: z.boolean().nullish(),
   /** With all but DONE: the earliest `sentAtMs` that the agent remembers. It would know of a run since. */

@@ -36,7 +36,7 @@ export function emptyHistory() {
     wasHeard: new Set(),
     /** The subjects of the gateways' other messages. */
     replies: [],
-    /** `{request, caller, at, answeredAt?, id?, code?}`. */
+    /** `{request, call?, caller, at, answeredAt?, id?, code?}`. */
     requests: [],
     /** By machine: `{at, doc}` for each write of its record. */
     records: new Map(),

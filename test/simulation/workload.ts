@@ -96,7 +96,7 @@ export function workload(fleet, history, machineIds) {
   }
 
   function dispatchAll(requests) {
-    const entries = requests.map((request) => ({ request, at: clock.nowMs() }));
+    const entries = requests.map((request) => ({ request, call: requests, at: clock.nowMs() }));
     history.requests.push(...entries);
     call('dispatch', async (engine) => {
       for (const [index, { delivery, error }] of (await dispatch(engine, requests, caller)).entries()) {

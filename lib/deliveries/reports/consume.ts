@@ -27,7 +27,8 @@ async function applySignals(engine: Engine, machines: Machines, signals: EntryOf
 function sightingOf(entry: ReportEntry, machines: Machines): Sighting | [] {
   const atWork = (machineId: string, atMs: number) => ({ machineId, atMs, online: true, byReport: true });
   if (entry.kind === 'presence') return { ...entry, byReport: entry.steady };
-  if (entry.kind === 'report' && entry.back) return atWork(machineOf(entry.id), entry.atMs);
+  if (entry.kind === 'report' && (entry.back || entry.instance))
+    return { ...atWork(machineOf(entry.id), entry.atMs), stranger: entry.instance };
   if (entry.kind === 'signal' && entry.back) return atWork(entry.machineId, entry.atMs);
   // The gateway takes it to be online, and the table disagrees.
   const isMissed = entry.kind === 'life' && machines.get(machineOf(entry.id)).online === false;

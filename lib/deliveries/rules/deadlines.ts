@@ -148,8 +148,12 @@ function verdictAtMs(facts: Running): number {
 
 const wasUnheardAt = ({ row }: Running, atMs = 0) => atMs > (row.progressAtMs ?? row.ackedAtMs ?? 0);
 /** A restarted agent reports what was cut short, so one that is silent has lost its journal, as in a reinstall. */
-const hasOtherAgent = ({ row, machine }: Running) =>
-  !!row.ranBy && !!machine.instance && machine.instance !== row.ranBy;
+function hasOtherAgent(facts: Running): boolean {
+  const { instance, stranger } = facts.machine;
+  const { ranBy } = facts.row;
+  const heard = [instance, wasUnheardAt(facts, stranger?.atMs) ? stranger?.instance : undefined];
+  return !!ranBy && heard.some((one) => !!one && one !== ranBy);
+}
 /** An agent that names its runs repeats each result until it is stored. Any other may have sent it to nobody. */
 const mayHaveLostResult = (facts: Running, sinceMs?: number) =>
   (!facts.row.ranBy || hasOtherAgent(facts)) && wasUnheardAt(facts, sinceMs);

@@ -40,6 +40,8 @@ export const machineRecordSchema = z.object({
   /** Two agents use its id. */
   conflict: z.boolean().optional(),
   conflictAtMs: z.number().optional(),
+  /** The latest agent that was heard at work with no heartbeat of its own, and when. */
+  stranger: z.object({ instance: z.string(), atMs: z.number() }).optional(),
   /** Every open delivery has an id from `from` on, or is in `older`; so history need not be read. */
   open: z.object({ from: z.string(), older: z.array(z.string()) }).optional(),
 });
@@ -71,6 +73,8 @@ export interface PresenceChange {
   /** With a heartbeat. */
   profile?: Profile;
   conflict?: boolean;
+  /** With a report from another instance than that of the latest heartbeat. */
+  stranger?: string;
   /** It did not connect just now. */
   steady?: boolean;
 }
@@ -99,6 +103,9 @@ function withConflict(machine: MachineRecord, change: PresenceChange): MachineRe
   return isNews ? { ...machine, conflict: conflict || undefined, conflictAtMs: atMs } : machine;
 }
 
+const withStranger = (machine: MachineRecord, { stranger: instance, atMs }: PresenceChange): MachineRecord =>
+  instance && atMs > (machine.stranger?.atMs ?? 0) ? { ...machine, stranger: { instance, atMs } } : machine;
+
 const withConnect = (machine: MachineRecord, { online, steady, atMs }: PresenceChange): MachineRecord =>
   online && !steady && atMs > (machine.connectedAtMs ?? 0) ? { ...machine, connectedAtMs: atMs } : machine;
 
@@ -113,7 +120,7 @@ export function withPresence(machine: MachineRecord, change: PresenceChange): Ma
   const { online, atMs, agentVersion = machine.agentVersion } = change;
   const knownAtMs = machine.presenceAtMs ?? 0;
   const isNews = online !== (machine.online ?? false);
-  const described = withConnect(withConflict(withProfile(machine, change), change), change);
+  const described = withConnect(withConflict(withProfile(withStranger(machine, change), change), change), change);
   const isSame = described === machine && agentVersion === machine.agentVersion;
   const isRepeat = atMs === knownAtMs && isSame && (!isNews || !online);
   // A report may overtake the heartbeat before it, and says nothing of the agent.

@@ -76,6 +76,23 @@ describe('a run with no witness left', () => {
     expect(endingOf(await after(5, delivery))).toEqual(ending);
   });
 
+  test('is in doubt when the agent that took its place is heard only at work', async () => {
+    const { fleet, machine, client, state, after } = await sdkFleet();
+    const delivery = await client.dispatch(briefly());
+    await fleet.advance(10);
+    const route = fleet.broker.route.bind(fleet.broker);
+    fleet.broker.route = (message) => message.subject.endsWith('.heartbeat') || route(message);
+    machine.reinstall();
+    state.isBusy = true;
+    await client.dispatch(script('m', 'run-2'));
+    const ended = await after(HOUR, delivery);
+    expect([...endingOf(ended), ended.lastError]).toEqual([
+      'TIMEOUT',
+      true,
+      expect.stringMatching(/agent that ran it is gone/),
+    ]);
+  });
+
   test('is in doubt when its machine slept while a clone kept its id online', async () => {
     const { fleet, machine, client, after } = await sdkFleet();
     const delivery = await client.dispatch(briefly());

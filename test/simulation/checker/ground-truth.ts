@@ -138,6 +138,7 @@ export function* oneIdOneMachine(facts, stories) {
 
 export function* oneTargetOneOrder(facts, stories) {
   const tools = stories.filter(isTool);
+  const callOf = ({ id }) => facts.requests.find((request) => request.id === id)?.call;
   for (const story of stories) {
     const { id, machineId, targetId, type, first, verdicts, allRuns } = story;
     const rivals = isTool(story)
@@ -166,8 +167,8 @@ export function* oneTargetOneOrder(facts, stories) {
         const isItsInstall =
           type === 'TOOL_UPDATE' && other.type === 'TOOL_INSTALLATION' && other.first.doc.sequence < first.doc.sequence;
         // Two calls that overlap have no order.
-        const isEarlierCall =
-          other.first.at < first.at - CALL_MS || other.first.doc.createdAtMs === first.doc.createdAtMs;
+        const isSameCall = other.first.doc.createdAtMs === first.doc.createdAtMs && callOf(other) === callOf(story);
+        const isEarlierCall = other.first.at < first.at - CALL_MS || isSameCall;
         const isWaiting = facts.isCalm && isEarlierCall && isOpen(docAt(other, run.at) ?? {});
         if (isItsInstall && isWaiting) yield `${id} ran before its install ${other.id} had ended`;
       }
