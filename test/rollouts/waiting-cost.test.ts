@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { GONE_GRACE_MS } from '../../lib/rollouts/rules/halts.ts';
+import { restsUntilMs } from '../../lib/rollouts/rules/rest.ts';
 import { range } from '../../lib/support/lists.ts';
 import { fleetOf, update } from './harness.ts';
 
@@ -87,4 +89,11 @@ test('20 rollouts that lack a canary read nothing, and still hear of a machine t
   wakeOne();
   await fleet.advance(60);
   expect(runs).toHaveLength(20);
+});
+
+test.each([
+  ['RUNNING', 1000 + GONE_GRACE_MS],
+  ['PAUSED', undefined],
+])('a %s rollout that vanished machines hold back rests until %s', (status, atMs) => {
+  expect(restsUntilMs({ status, current: {}, heldBack: { sinceMs: 1000 } }, [], 2000)).toBe(atMs);
 });

@@ -15,7 +15,7 @@ function covers(notRun: Span, { by, fromMs, untilMs = Infinity }: Span): boolean
 }
 
 const holds = (outer: Span, inner: Span) =>
-  outer.by === inner.by && outer.fromMs <= inner.fromMs && (inner.untilMs ?? 0) <= (outer.untilMs ?? 0);
+  outer.by === inner.by && outer.fromMs <= inner.fromMs && (inner.untilMs ?? Infinity) <= (outer.untilMs ?? Infinity);
 
 const merged = (first: Span, second: Span): Span => ({
   fromMs: first.fromMs,
@@ -58,7 +58,7 @@ export const leftBy = (row: Row, newJournal: NewJournal | undefined): Partial<Ro
 export function withOffer(row: Row, offer: Span): Row {
   if (isTaken(row) && !predates(offer, row.newJournal)) return row;
   const { offers: known = [], declined } = row;
-  const isKnown = known.some(({ by, fromMs }) => by === offer.by && fromMs === offer.fromMs);
+  const isKnown = known.some((one) => one.fromMs === offer.fromMs && holds(one, offer));
   if (isKnown || declined?.notRun.some((span) => covers(span, offer))) return row;
   const offers = [...known, offer].sort((a, b) => a.fromMs - b.fromMs);
   if (offers.length > MOST_OFFERS) offers.unshift(offers.splice(0, 2).reduce(merged));
