@@ -49,11 +49,8 @@ const predates = ({ by, fromMs }: Span, journal: NewJournal | undefined) =>
   !!journal && fromMs < journal.sinceMs && !(by === journal.sentBy && fromMs >= journal.sentAtMs);
 
 /** What is left to doubt once an agent has taken the command. */
-export const leftBy = (row: Row, newJournal: NewJournal | undefined): Partial<Row> => ({
-  offers: offersThat(row, (offer) => predates(offer, newJournal)),
-  declined: newJournal && row.declined,
-  newJournal,
-});
+export const offersBefore = (row: Row, journal: NewJournal | undefined): Span[] | undefined =>
+  journal && offersThat(row, (offer) => predates(offer, journal));
 
 export function withOffer(row: Row, offer: Span): Row {
   if (isTaken(row) && !predates(offer, row.newJournal)) return row;

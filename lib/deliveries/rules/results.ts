@@ -5,7 +5,7 @@ import type { Policy } from '../../settings/policy.ts';
 import type { Part } from '../../specs/spec.ts';
 import type { Content } from '../../store/content.ts';
 import { clipped, finished, noted, refunded, waiting } from './changes.ts';
-import { earlierOffers, isTaken, leftBy, withDecline } from './doubt.ts';
+import { earlierOffers, isTaken, offersBefore, withDecline } from './doubt.ts';
 import { filledOut, hasResult, type NewJournal, type Row, type Span } from './row.ts';
 
 /** An agent's report on one delivery, timed by the gateway. */
@@ -52,7 +52,9 @@ function answered(row: Row, atMs: number, newJournal?: NewJournal): Row {
     sentAtMs: row.sentAtMs ?? atMs,
     reachedAtMs: row.blind || (row.reachedAtMs ?? row.sentAtMs ?? 0) > atMs ? atMs : row.reachedAtMs,
     blind: undefined,
-    ...leftBy(row, newJournal),
+    offers: offersBefore(row, newJournal),
+    declined: newJournal && row.declined,
+    newJournal,
     spent: undefined,
     send: undefined,
     inLine: undefined,
