@@ -1,5 +1,6 @@
 import { METRICS } from '../deliveries/metrics.ts';
 import type { EntryOf, ReportEntry } from '../deliveries/queue-entries.ts';
+import type { Sent } from '../deliveries/rules/send-notices.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { EXECUTION_ACKNOWLEDGE, HEARTBEAT, isOwnInbox, PROBE_SUBJECT, parseSubject } from '../protocol/subjects.ts';
 import { MARK_LENGTH, type Receipt } from '../protocol/wire.ts';
@@ -32,6 +33,10 @@ interface WaitingAck {
   buffered: BufferedEntry;
   replies: string[];
 }
+
+/** Another gateway may have heard the answer to our copy, and sent the one that this BUSY is for. */
+const namesOtherCopy = ({ result, notRun }: EntryOf<'report'>, sent: Sent) =>
+  result === 'BUSY' && notRun?.by !== undefined && (notRun.by !== sent.by || notRun.untilMs !== sent.atMs);
 
 /** Takes in all that agents say, with bounded memory. What finds no room gets no receipt, and so comes again. */
 export class Intake implements Teller {
@@ -163,8 +168,10 @@ export class Intake implements Teller {
     const ack = isReport && held?.buffered.state === 'waiting' && held.entry.ranBy === entry.ranBy ? held : undefined;
     entry.back = this.presence.isAway(peer) || ack?.entry.back;
     if (entry.back) this.presence.noteNews();
+    const sent = isReport ? this.sends.sentOf(peer, entry.id) : undefined;
+    const isForOtherCopy = isReport && !!sent && namesOtherCopy(entry, sent);
     if (isReport) {
-      entry.sent = ack?.entry.sent ?? this.sends.sentOf(peer, entry.id);
+      entry.sent = isForOtherCopy ? undefined : (ack?.entry.sent ?? sent);
       entry.ackedAtMs = ack?.entry.atMs;
       if (!peer.instance || entry.instance === peer.instance || peer.hasConflict) entry.instance = undefined;
       // Each send has reached both agents, and one cannot speak for the other.
@@ -193,7 +200,7 @@ export class Intake implements Teller {
       if (buffered.state !== 'withdrawn') for (const to of replies) this.#link.reply(to, STORED);
     };
     if (!isReport) return true;
-    this.sends.answered(peer, id);
+    if (!isForOtherCopy) this.sends.answered(peer, id);
     if (ack && this.buffers.ack.withdraw(ack.buffered)) replies.unshift(...ack.replies);
     if (entry.result === 'ACKED' && !this.#acks.has(id)) this.#acks.set(id, { entry, buffered, replies });
     return true;

@@ -179,3 +179,26 @@ test('a send to a machine that looked offline spends no attempt, since no announ
   machine.wake({ keepSocket: true });
   expect(await after(HOUR, delivery)).toMatchObject({ status: 'DONE', attempts: 1 });
 });
+
+test('BUSY costs no attempt when a gateway takes it that still waits for the answer to its own copy', async () => {
+  const copies = [];
+  const setUp = (machine) => machine.answerRaw((_, { delivery }) => copies.push(delivery));
+  const { fleet, machine, client, after } = await fleetWith(setUp);
+  const delivery = await client.dispatch(script('m', 'run-1'));
+  await fleet.advance(0.5);
+  const [first] = fleet.broker.gateways;
+  fleet.startGateway();
+  await fleet.advance(0.2);
+  const hearBy = (isFirst) => {
+    for (const one of fleet.broker.gateways) one.takesReports = (one === first) === isFirst;
+  };
+  hearBy(false);
+  // Each READY brings a new copy, until the second gateway has sent one.
+  while (copies.at(-1).sentBy === copies[0].sentBy) {
+    machine.publish('delivery.result', { delivery: copies.at(-1), result: 'READY' });
+    await fleet.advance(0.6);
+  }
+  hearBy(true);
+  machine.publish('delivery.result', { delivery: copies.at(-1), result: 'BUSY', inLine: true });
+  expect(await after(1, delivery)).toMatchObject({ waitingFor: 'BUSY', attempts: 0 });
+});
