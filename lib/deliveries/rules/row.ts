@@ -126,7 +126,7 @@ export const rowSchema = z.object({
   declined: z.object({ atMs: time, notRun: z.array(spanSchema) }).optional(),
   /** With this, the offers from before that journal stay open until the command succeeds. */
   newJournal: newJournalSchema.optional(),
-  /** Two agents were found under its machine's id before either took it. */
+  /** Two agents have used its machine's id while neither had taken it. */
   hasTwin: z.boolean().optional(),
   /** It has a place in its agent's line, and the agent will ask for it. */
   inLine: z.boolean().optional(),

@@ -71,6 +71,7 @@ export function sendOrHold(given: Row, context: DeliveryContext): Row {
     ...last,
     send: { queuedAtMs: Math.max(nowMs, (row.send?.queuedAtMs ?? 0) + 1), startsByMs: startsByMs(context) },
     untracked: (row.sentAtMs === undefined && isTooOld(machine, policy.minAgentVersion)) || undefined,
+    hasTwin: row.hasTwin || machine.conflict,
     notUntilMs: undefined,
     waitingFor: machine.online ? 'ACK' : 'MACHINE',
     checkAtMs: Math.min(nowMs + policy.ackThresholdMs, row.windowEndsAtMs),

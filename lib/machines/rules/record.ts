@@ -99,8 +99,11 @@ function withProfile(machine: MachineRecord, { profile, atMs }: PresenceChange):
 function withConflict(machine: MachineRecord, change: PresenceChange): MachineRecord {
   const { atMs } = change;
   const conflict = change.online ? change.conflict : false;
-  const isNews = conflict !== undefined && conflict !== !!machine.conflict && atMs >= (machine.conflictAtMs ?? 0);
-  return isNews ? { ...machine, conflict: conflict || undefined, conflictAtMs: atMs } : machine;
+  const knownAtMs = machine.conflictAtMs ?? 0;
+  const isNews = conflict !== undefined && conflict !== !!machine.conflict && atMs >= knownAtMs;
+  // Word of its end may overtake word of its start, which must then change nothing.
+  const isEnd = change.conflict === false && atMs > knownAtMs;
+  return isNews || isEnd ? { ...machine, conflict: conflict || undefined, conflictAtMs: atMs } : machine;
 }
 
 const withStranger = (machine: MachineRecord, { stranger: instance, atMs }: PresenceChange): MachineRecord =>

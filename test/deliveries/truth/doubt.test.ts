@@ -244,6 +244,20 @@ describe('BUSY takes the doubt from', () => {
     expect((await client.cancel(delivery)).inDoubt).toBe(true);
   });
 
+  test('no send that a clone has had, once that is long gone', async () => {
+    const { fleet, machine, client, state, after } = await sdkFleet();
+    const clone = Object.assign(machine.clone(), { deaf: true });
+    await fleet.advance(10);
+    state.isBusy = true;
+    const delivery = await client.dispatch(script('m', 'run-1'));
+    await fleet.advance(5);
+    clone.turnOff();
+    expect((await after(HOUR + 30, delivery)).status).toBe('PENDING');
+    expect((await client.machines.get('m')).conflict).toBeUndefined();
+    await client.cancel(delivery);
+    expect(endingOf(await after(5, delivery))).toEqual(['REQUESTED', true]);
+  });
+
   test.each([
     ['before the ending', 0, true],
     ['soon after the ending', 100, true],

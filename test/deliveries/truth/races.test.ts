@@ -202,3 +202,11 @@ test('BUSY costs no attempt when a gateway takes it that still waits for the ans
   machine.publish('delivery.result', { delivery: copies.at(-1), result: 'BUSY', inLine: true });
   expect(await after(1, delivery)).toMatchObject({ waitingFor: 'BUSY', attempts: 0 });
 });
+
+test('a conflict is not shown when word of its end has overtaken word of its start', () => {
+  const changes = [
+    { online: true, atMs: 9000, conflict: false },
+    { online: true, atMs: 1000, conflict: true },
+  ];
+  expect(changes.reduce(withPresence, NEVER_SEEN).conflict).toBeUndefined();
+});
