@@ -59,6 +59,8 @@ export class Line {
     const known = this.#places.get(delivery.dispatchId);
     if (!known && this.#places.size >= MOST_WAITING) return false;
     const place = known ?? this.#add(delivery);
+    // An answer to one gateway's copy may not clear the doubt of another's, so each is answered.
+    if (known?.state === 'held' && known.delivery.sentAtMs !== delivery.sentAtMs) this.#sayBusy(known);
     // Its answers name the latest send.
     place.delivery = delivery;
     // A repeat shows that Waybill is tired of waiting for an answer.
@@ -156,7 +158,11 @@ export class Line {
     place.timesBusy++;
     this.#slots.onGivenBack(place.delivery.dispatchId);
     this.#become(place, 'waiting');
-    this.#retrier.sendOnce({ delivery: place.delivery, result: 'BUSY', inLine: true });
+    this.#sayBusy(place);
+  }
+
+  #sayBusy({ delivery }: Place): void {
+    this.#retrier.sendOnce({ delivery, result: 'BUSY', inLine: true });
   }
 
   #ask(place: Place): void {

@@ -44,12 +44,6 @@ export interface RunnerParts {
   onFinish(): void;
 }
 
-/** A run names the copy that started it. Word that it was not run holds up to the copy that it names. */
-const answerTo = (latest: Ref, { delivery, verdict }: Finished) => ({
-  delivery: verdict.superseded ? latest : delivery,
-  ...verdict,
-});
-
 /** Decides what becomes of each command, and runs it. */
 export class Runner {
   readonly #ports: AgentPorts;
@@ -59,8 +53,8 @@ export class Runner {
   readonly #line: Line;
   readonly #arrivals = new Map<string, Arrival>();
   readonly #runs = new Map<string, Run>();
-  /** Verdicts on their way to the disk, with the latest copy to answer. Sent sooner, a crash could contradict one. */
-  readonly #finishing = new Map<string, Ref>();
+  /** Verdicts on their way to the disk, with the copies that came since. Sent sooner, a crash could contradict one. */
+  readonly #finishing = new Map<string, Ref[]>();
   #stopping = false;
 
   constructor(ports: AgentPorts, parts: RunnerParts) {
@@ -169,10 +163,13 @@ export class Runner {
     const { dispatchId } = delivery;
     const known = this.#recorder.runs.find(dispatchId);
     const run = this.#runs.get(dispatchId);
-    if (this.#finishing.has(dispatchId)) this.#finishing.set(dispatchId, delivery);
+    const repeats = this.#finishing.get(dispatchId);
+    if (repeats) repeats.push(delivery);
     else if (known?.kind === 'finished') {
       const isHurried = this.#retrier.hurry(dispatchId);
-      if (!isHurried || known.verdict.superseded) this.#retrier.sendOnce(answerTo(delivery, known));
+      // A run names the copy that started it. Word that it was not run is owed to each copy.
+      if (known.verdict.superseded) this.#retrier.sendOnce({ delivery, ...known.verdict });
+      else if (!isHurried) this.#retrier.sendOnce({ delivery: known.delivery, ...known.verdict });
     } else if (run?.acked) this.#ack(run.record);
     return known !== undefined;
   }
@@ -241,22 +238,22 @@ export class Runner {
   async #finish(delivery: Ref, verdict: RunResult): Promise<void> {
     const record: Finished = { kind: 'finished', delivery, verdict: sendable(delivery, verdict) };
     const { dispatchId, type } = delivery;
-    this.#finishing.set(dispatchId, delivery);
+    const repeats: Ref[] = [];
+    this.#finishing.set(dispatchId, repeats);
     const written = this.#recorder.record(record);
     this.#letGo(dispatchId);
     // Sent even if the disk refuses it: once the gateway has it, it is safe.
     await written;
-    const latest = this.#finishing.get(dispatchId) ?? delivery;
     this.#finishing.delete(dispatchId);
     this.#parts.onFinish();
     this.#ports.log.info('Command finished', { dispatchId, type, result: verdict.result });
-    this.#report(record, latest);
+    this.#report(record);
+    if (verdict.superseded) for (const copy of repeats) this.#retrier.sendOnce({ delivery: copy, ...record.verdict });
   }
 
-  #report(record: Finished, latest = record.delivery): void {
-    const { delivery, verdict } = record;
+  #report({ delivery, verdict }: Finished): void {
     void this.#ports.transcripts?.remove(delivery.dispatchId);
-    this.#retrier.sendUntilStored(answerTo(latest, record), () => {
+    this.#retrier.sendUntilStored({ delivery, ...verdict }, () => {
       void this.#recorder.record({ kind: 'stored', dispatchId: delivery.dispatchId });
       if (verdict.result === 'DONE') this.#parts.handlers.get(delivery.type)?.afterDone?.();
       this.#line.advance();

@@ -214,6 +214,13 @@ describe('latest wins', () => {
     expect(echoed).toEqual([11, 20]);
   });
 
+  test('each copy of a command that waits gets its own BUSY', async () => {
+    const machine = await updating(never);
+    await machine.send(version(1));
+    for (const sentAtMs of [10, 11]) await machine.send(version(2, { sentAtMs }));
+    expect([machine.results('v2'), machine.last('v2').delivery.sentAtMs]).toEqual([['BUSY', 'BUSY'], 11]);
+  });
+
   test('a newer command waits until the older has ended', async () => {
     const work = gate();
     const machine = await updating(() => work.opened);
