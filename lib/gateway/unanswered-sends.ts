@@ -23,6 +23,12 @@ const sentOf = ({ queuedAtMs, atMs, by, confirmedAtMs, inDoubt, blind, unheard }
   unheard,
 });
 
+/** When its last send left, if that has had no answer and has spent no attempt. Another gateway may have made it. */
+function unansweredSinceMs({ history, createdAtMs }: Row): number {
+  const [offsetMs = 0, event, detail] = history.findLast(([, one]) => one !== 'WAITING') ?? [];
+  return event === 'SENT' && !detail ? createdAtMs + offsetMs : Infinity;
+}
+
 /** Stands in the line of lingering sends, and is called when all before it have been told of. */
 interface Marker {
   atMs: 0;
@@ -53,13 +59,14 @@ export class UnansweredSends {
   }
 
   /** Nothing, for a queue's repeat of a send that is still unanswered. */
-  begin({ id, targetId, waitingFor }: Row, queuedAtMs: number, atMs: number, by: string): Send | undefined {
+  begin(row: Row, queuedAtMs: number, atMs: number, by: string): Send | undefined {
+    const { id, targetId, waitingFor } = row;
     const peer = this.#peers.of(machineOf(id));
     const known = peer.sends?.get(id);
     if (known?.queuedAtMs === queuedAtMs && !known.inDoubt) return undefined;
     // Neither the table nor this gateway takes the machine to be there.
     const blind = (waitingFor === 'MACHINE' && peer.presence !== 'online') || undefined;
-    const isResend = known?.state === 'confirmed' && known.atMs <= atMs - this.#graceMs;
+    const isResend = unansweredSinceMs(row) <= atMs - this.#graceMs;
     const send: Send = {
       id,
       targetId,
