@@ -84,21 +84,26 @@ test('a sleeper whose first word on waking is a result is still served oldest fi
   expect(ran).toEqual(['before', 'older', 'newer']);
 });
 
-test('a silent agent whose heartbeats come just after each sweep is not sent a command for ever', async () => {
-  const fleet = createTestFleet();
-  const [beat, sends] = [{ subject: 'machine.m.heartbeat', body: '{}' }, []];
-  fleet.broker.watchers.push(({ kind, subject }) => kind === 'sent' && subject.endsWith('execution') && sends.push(1));
-  const keepBeating = () => {
-    fleet.broker.route(beat);
-    fleet.clock.after(60_000, keepBeating);
-  };
-  fleet.clock.after(1500, keepBeating);
-  await fleet.advance(182);
-  const delivery = await fleet.client.dispatch(script('m'));
-  await fleet.advance(HOUR);
-  expect((await fleet.client.get(delivery)).reason).toBe('EXHAUSTED');
-  expect(sends.length).toBeLessThanOrEqual(6);
-});
+test.each([1, 2])(
+  'a silent agent whose heartbeats come just after each sweep is not sent a command for ever by %i gateways',
+  async (gateways) => {
+    const fleet = createTestFleet({ gateways });
+    const [beat, sends] = [{ subject: 'machine.m.heartbeat', body: '{}' }, []];
+    fleet.broker.watchers.push(
+      ({ kind, subject }) => kind === 'sent' && subject.endsWith('execution') && sends.push(1),
+    );
+    const keepBeating = () => {
+      fleet.broker.route(beat);
+      fleet.clock.after(60_000, keepBeating);
+    };
+    fleet.clock.after(1500, keepBeating);
+    await fleet.advance(182);
+    const delivery = await fleet.client.dispatch(script('m'));
+    await fleet.advance(HOUR);
+    expect((await fleet.client.get(delivery)).reason).toBe('EXHAUSTED');
+    expect(sends.length).toBeLessThanOrEqual(6);
+  },
+);
 
 test('no verdict is given while a gateway that hung before its first probe may hold the answers', async () => {
   const { fleet, client, after } = await fleetWith((one) => one.handle('SCRIPT_EXECUTION', () => {}), {
