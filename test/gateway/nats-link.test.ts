@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
@@ -25,6 +25,15 @@ async function restartServer(config = '') {
   await server.stop();
   await configure(config);
   server = await startNatsServer({ port: server.port, configFile: join(dir, 'nats.conf') });
+}
+/** A signal takes a moment, in which a thread of the server can still answer. */
+async function freezeServer() {
+  process.kill(server.pid, 'SIGSTOP');
+  const threads = `/proc/${server.pid}/task`;
+  const stateOf = async (id) => (await readFile(`${threads}/${id}/stat`, 'utf8')).match(/\) (\w)/)[1];
+  await expect
+    .poll(async () => new Set(await Promise.all((await readdir(threads)).map(stateOf))))
+    .toEqual(new Set('T'));
 }
 const withRights = (rights) => `authorization { users: [{ user: g, password: p, permissions: { ${rights} } }] }`;
 const login = (password) => async () => JSON.stringify({ username: 'g', password });
@@ -125,7 +134,7 @@ test('a refused subject is named to its own send alone', async () => {
 test('a send during an outage is never confirmed, and the link comes back with its subscriptions', async () => {
   const { link, state, heard } = gateway();
   await state().toBe('up');
-  process.kill(server.pid, 'SIGSTOP');
+  await freezeServer();
   const cut = link.send([command('m-1')]);
   await server.stop('SIGKILL');
   expect(await cut).toMatchObject({ kind: 'inDoubt' });
@@ -140,7 +149,7 @@ test('a send during an outage is never confirmed, and the link comes back with i
 test('a server that has stopped answering is given up at the deadline', async () => {
   const { link, state, states } = gateway({ answerMs: 500 });
   await state().toBe('up');
-  process.kill(server.pid, 'SIGSTOP');
+  await freezeServer();
   // More than the socket's buffers hold.
   const large = range(30).map(() => command('m-1', 'x'.repeat(1_000_000)));
   expect(await link.send(large)).toEqual({ kind: 'inDoubt', cause: 'The server does not answer' });
